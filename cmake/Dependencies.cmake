@@ -1,0 +1,36 @@
+# find_package, with a failure that names the Debian or Ubuntu package to install.
+macro(cotan_require name package)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    message(FATAL_ERROR "${name} was not found. Install ${package}, or run ./dev setup.")
+  endif()
+endmacro()
+
+# Sets COTAN_LLVM_INCLUDE_DIR and COTAN_LLVM_LIBRARY. It asks llvm-config, because LLVM's own CMake
+# package accepts only one major version and needs a C compiler and libraries that we do not link.
+function(cotan_require_llvm)
+  set(oldest 19)
+  set(names)
+  foreach(major RANGE ${oldest} 40)
+    list(APPEND names llvm-config-${major})
+  endforeach()
+  find_program(COTAN_LLVM_CONFIG NAMES ${names} llvm-config DOC "llvm-config of the LLVM to use")
+
+  foreach(query version includedir libdir)
+    execute_process(COMMAND ${COTAN_LLVM_CONFIG} --${query}
+      OUTPUT_VARIABLE ${query} OUTPUT_STRIP_TRAILING_WHITESPACE)
+  endforeach()
+  string(REGEX MATCH "^[0-9]+" major "${version}")
+  find_library(library NAMES LLVM-${major} LLVM PATHS ${libdir} NO_DEFAULT_PATH NO_CACHE)
+
+  if(NOT major GREATER_EQUAL oldest OR NOT library OR NOT EXISTS "${includedir}/llvm/IR/Module.h")
+    unset(COTAN_LLVM_CONFIG CACHE) # look again once it is installed
+    message(FATAL_ERROR
+      "LLVM ${oldest} or later was not found. Install llvm-${oldest}-dev or a later llvm-N-dev, or "
+      "run ./dev setup. -DCOTAN_LLVM_CONFIG=PATH names the llvm-config of another installation, and "
+      "-DCOTAN_USE_LLVM=OFF builds with the interpreter alone.")
+  endif()
+  message(STATUS "Using LLVM ${version}: ${library}")
+  set(COTAN_LLVM_INCLUDE_DIR ${includedir} PARENT_SCOPE)
+  set(COTAN_LLVM_LIBRARY ${library} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,39 @@
+cotan_require(fmt libfmt-dev 9)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE llvm_sources CONFIGURE_DEPENDS backends/llvm/*.cpp)
+if(COTAN_USE_LLVM)
+  cotan_require_llvm()
+  list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/backends/no_llvm.cpp)
+  set_source_files_properties(${llvm_sources}
+    PROPERTIES COMPILE_OPTIONS "-isystem${COTAN_LLVM_INCLUDE_DIR}")
+else()
+  list(REMOVE_ITEM sources ${llvm_sources})
+endif()
+
+add_library(cotan SHARED ${sources})
+add_library(cotan::cotan ALIAS cotan)
+set_target_properties(cotan PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+
+target_compile_features(cotan PUBLIC cxx_std_20)
+target_include_directories(cotan
+  PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cotan PRIVATE fmt::fmt Threads::Threads ${COTAN_LLVM_LIBRARY})
+
+# The interpreter is the reference for compiled code, so it must round alike on every host.
+target_compile_options(cotan PRIVATE ${COTAN_WARNINGS} -ffp-contract=off)
+
+# Calls inside the library are direct and may be inlined, as they would be in a static one.
+target_compile_options(cotan PRIVATE -fno-semantic-interposition)
+target_link_options(cotan PRIVATE LINKER:-Bsymbolic-functions)
+
+target_precompile_headers(cotan PRIVATE
+  <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
+  <variant> <vector> <fmt/format.h>)
