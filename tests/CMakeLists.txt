@@ -1,0 +1,94 @@
+# Tests are found by where they are, so adding one needs no change here:
+#   NAME/*_test.cpp      one GoogleTest executable for each folder, NAME_tests
+#   tour/*.cpp           whole programs that check themselves
+#   compile_fail/*.cpp   misuse that must not compile; the first line is `// error: REGEX`
+#   ```cpp blocks        in README.md and docs/*.md
+cotan_require(GTest libgtest-dev)
+cotan_require(rapidcheck librapidcheck-dev)
+cotan_require(fmt libfmt-dev 9)
+cotan_require(PkgConfig pkg-config)
+
+set(folders_run_at_each_width compile edge_cases ops)
+set(widths avx512 avx2 baseline)
+
+# Tests spend their time in the library, so optimising them would only slow the build.
+add_compile_options(-O0 -ffp-contract=off)
+
+function(cotan_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "COTAN_VERIFY=1;${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+endfunction()
+
+function(cotan_add_script_test name script)
+  list(TRANSFORM ARGN PREPEND -D OUTPUT_VARIABLE definitions)
+  cotan_add_test(${name}
+    COMMAND ${CMAKE_COMMAND} ${definitions} -P ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+endfunction()
+
+# GoogleTest executables share a main, compiler flags and one precompiled header.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# A function under test names its parameters after the arrays that it is called with.
+target_compile_options(test_support PUBLIC ${COTAN_WARNINGS} -Wno-shadow)
+target_link_libraries(test_support PUBLIC cotan::cotan GTest::gtest rapidcheck fmt::fmt)
+target_precompile_headers(test_support PRIVATE <gtest/gtest.h> <fmt/format.h> <cotan/cotan.hpp>)
+
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders compile_fail)
+if(NOT TARGET fashion_mnist_data)
+  list(REMOVE_ITEM folders demo)
+endif()
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support)
+  target_precompile_headers(${folder}_tests REUSE_FROM test_support)
+  if(folder IN_LIST folders_run_at_each_width)
+    foreach(width IN LISTS widths)
+      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests ENVIRONMENT COTAN_ISA=${width})
+    endforeach()
+  else()
+    cotan_add_test(${folder} COMMAND ${folder}_tests)
+  endif()
+endforeach()
+
+file(GLOB programs CONFIGURE_DEPENDS tour/*.cpp)
+foreach(program IN LISTS programs)
+  cmake_path(GET program STEM name)
+  add_executable(tour_${name} ${program})
+  target_link_libraries(tour_${name} PRIVATE cotan::cotan)
+  target_compile_options(tour_${name} PRIVATE ${COTAN_USER_WARNINGS})
+  cotan_add_test(tour.${name} COMMAND tour_${name})
+endforeach()
+
+file(GLOB misuses CONFIGURE_DEPENDS compile_fail/*.cpp)
+foreach(misuse IN LISTS misuses)
+  cmake_path(GET misuse STEM name)
+  cotan_add_script_test(compile_fail.${name} scripts/must_not_compile.cmake
+    COMPILER=${CMAKE_CXX_COMPILER} INCLUDE_DIR=${PROJECT_SOURCE_DIR}/include SOURCE=${misuse})
+endforeach()
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT doc_examples.cpp
+  COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=doc_examples.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract_examples.cmake
+  DEPENDS ${pages} docs/extract_examples.cmake
+  COMMENT "Extracting the examples from the documentation"
+  VERBATIM)
+add_executable(doc_examples ${CMAKE_CURRENT_BINARY_DIR}/doc_examples.cpp docs/run_examples.cpp)
+target_include_directories(doc_examples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(doc_examples PRIVATE cotan::cotan)
+cotan_add_test(docs COMMAND doc_examples)
+
+cotan_add_script_test(layering scripts/layering.cmake ROOT=${PROJECT_SOURCE_DIR})
+
+cotan_add_script_test(install install/install_and_use.cmake
+  BUILD_DIR=${PROJECT_BINARY_DIR} SCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install_scratch
+  LIBDIR=${CMAKE_INSTALL_LIBDIR} GENERATOR=${CMAKE_GENERATOR} PKG_CONFIG=${PKG_CONFIG_EXECUTABLE}
+  COMPILER=${CMAKE_CXX_COMPILER} FLAGS=${CMAKE_CXX_FLAGS})
