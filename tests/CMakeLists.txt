@@ -7,6 +7,7 @@ cotan_require(GTest libgtest-dev)
 cotan_require(rapidcheck librapidcheck-dev)
 cotan_require(fmt libfmt-dev 9)
 cotan_require(PkgConfig pkg-config)
+cotan_require(Python3 python3 3.10)
 
 set(folders_run_at_each_width compile edge_cases ops)
 set(widths avx512 avx2 baseline)
@@ -41,7 +42,7 @@ file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 list(REMOVE_ITEM folders compile_fail)
-if(NOT TARGET fashion_mnist_data)
+if(NOT COTAN_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders demo)
 endif()
 foreach(folder IN LISTS folders)
@@ -57,6 +58,18 @@ foreach(folder IN LISTS folders)
     cotan_add_test(${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
+
+if(COTAN_BUILD_EXAMPLES)
+  target_link_libraries(demo_tests PRIVATE fashion_mnist_parts)
+endif()
+# The demo itself, on the real data. On the interpreter it would take hours.
+if(COTAN_BUILD_EXAMPLES AND COTAN_USE_LLVM)
+  cotan_add_test(demo.accuracy COMMAND fashion_mnist)
+  set_tests_properties(demo.accuracy PROPERTIES
+    PASS_REGULAR_EXPRESSION "test accuracy: (8[7-9]|9[0-9])\\.[0-9]+%\n$"
+    SKIP_REGULAR_EXPRESSION "install the package dataset-fashion-mnist"
+    RUN_SERIAL ON)
+endif()
 
 file(GLOB programs CONFIGURE_DEPENDS tour/*.cpp)
 foreach(program IN LISTS programs)
@@ -92,3 +105,7 @@ cotan_add_script_test(install install/install_and_use.cmake
   BUILD_DIR=${PROJECT_BINARY_DIR} SCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install_scratch
   LIBDIR=${CMAKE_INSTALL_LIBDIR} GENERATOR=${CMAKE_GENERATOR} PKG_CONFIG=${PKG_CONFIG_EXECUTABLE}
   COMPILER=${CMAKE_CXX_COMPILER} FLAGS=${CMAKE_CXX_FLAGS})
+
+cotan_add_test(benchmark_results
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/results_test.py
+  ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/benchmarks)

@@ -1,0 +1,42 @@
+// Times a call in the way that peers/workloads.py times the peers.
+#pragma once
+
+#include <cotan/cotan.hpp>
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+struct Measurement {
+  double first_call_s = 0;  // includes tracing and compiling
+  double best_s = 0;
+  double check = 0;  // the sum of all output elements
+  double norm = 0;   // and their Euclidean norm
+};
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// The best time per call, where `repeat(n)` makes n calls.
+double best_time(const std::function<void(long)>& repeat);
+
+// Sets `check` and `norm`.
+void summarise(const std::vector<cotan::Array>& outputs, Measurement& measurement);
+
+// Every call starts from the same arguments, so none is moved in.
+template <class F, class... Args>
+Measurement measure(F f, const Args&... args) {
+  Measurement measurement;
+  const Clock::time_point start = Clock::now();
+  const auto outputs = f(args...);
+  measurement.first_call_s = seconds_since(start);
+
+  summarise(cotan::tree_leaves(outputs), measurement);
+  measurement.best_s = best_time([&](long calls) {
+    for (long i = 0; i < calls; ++i) (void)f(args...);
+  });
+  return measurement;
+}
