@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 #include <utility>
 
 namespace fashion_mnist {
@@ -87,8 +86,8 @@ Network train(const Examples& examples, int epoch_count, Progress& progress) {
       const double epochs_done = epoch + static_cast<double>(step) / step_count;
       const double rate = first_rate * (1 - epochs_done / epoch_count);
       // Moving the state in lets the step update its buffers in place.
-      Array loss;
-      std::tie(state, loss) = compiled_step(std::move(state), examples, batches, step, rate);
+      auto [next, loss] = compiled_step(std::move(state), examples, batches, step, rate);
+      state = std::move(next);
       progress.finish_step(loss.item<double>());
     }
     progress.finish_epoch();
