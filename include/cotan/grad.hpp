@@ -1,0 +1,141 @@
+// grad and value_and_grad: derivatives of a function that returns one number.
+#pragma once
+
+#include <cotan/tree.hpp>
+
+namespace cotan {
+namespace detail {
+
+template <std::size_t I, class First, class... Rest>
+auto& nth(First& first, Rest&... rest) {
+  if constexpr (I == 0)
+    return first;
+  else
+    return detail::nth<I - 1>(rest...);
+}
+
+template <class T>
+T one_or_tuple(T only) {
+  return only;
+}
+template <class A, class B, class... Rest>
+std::tuple<A, B, Rest...> one_or_tuple(A a, B b, Rest... rest) {
+  return {std::move(a), std::move(b), std::move(rest)...};
+}
+
+template <std::size_t wanted, std::size_t... I>
+inline constexpr std::size_t occurrences = ((I == wanted ? 1 : 0) + ... + 0);
+
+/// A pair or tuple of the number to differentiate and other results.
+template <class T>
+concept NumberAndMore =
+    TupleLike<T> && std::tuple_size<T>::value > 0 && Leaf<std::tuple_element_t<0, T>>;
+
+/// What `grad` and `value_and_grad` return: the gradient of `F` in its arguments `Chosen`.
+template <class F, bool with_value, std::size_t... Chosen>
+class [[nodiscard]] Gradient {
+  static_assert(((occurrences<Chosen, Chosen...> == 1) && ...),
+                "cotan: grad<...> names the same argument twice");
+
+ public:
+  Gradient(F f, Location location) : function_(std::move(f)), location_(location) {}
+
+  template <class... Arguments>
+  [[nodiscard]] auto operator()(Arguments&&... arguments) const {
+    static_assert(((Chosen < sizeof...(Arguments)) && ...),
+                  "cotan: grad<...> names an argument that the call does not have");
+    return [&]<std::size_t... I>(std::index_sequence<I...> positions) {
+      return run(positions, prepare<I>(std::forward<Arguments>(arguments))...);
+    }(std::index_sequence_for<Arguments...>());
+  }
+
+ private:
+  template <std::size_t I>
+  static constexpr bool is_chosen = ((I == Chosen) || ...);
+
+  /// A chosen argument becomes a tree of our own. Any other goes to the function as it is.
+  template <std::size_t I, class A>
+  decltype(auto) prepare(A&& argument) const {
+    if constexpr (is_chosen<I>) {
+      using P = Parameter<F, I>;
+      constexpr bool is_bare_number = std::is_same_v<P, Auto> && Number<std::remove_cvref_t<A>>;
+      using T = std::conditional_t<is_bare_number, Array, Converted<P, A>>;
+      static_assert(!Writable<P>,
+                    "cotan: a differentiated parameter cannot be a non-const reference, as its "
+                    "writes would be dropped");
+      static_assert(!Bits<T> || std::is_floating_point_v<T>,  // `walk` refuses the rest
+                    "cotan: a differentiated parameter must be an Array or a tree of arrays; "
+                    "choose another with grad<I>");
+      return T(detail::convert<T>(std::as_const(argument), location_));
+    } else {
+      return std::forward<A>(argument);
+    }
+  }
+
+  /// Each chosen tree holds the primals at first, then the traced values, and last the gradients.
+  template <std::size_t... I, class... Arguments>
+  auto run(std::index_sequence<I...> positions, Arguments&&... arguments) const {
+    const auto evaluate = [&] {
+      return detail::call(
+          function_, positions, location_,
+          static_cast<std::conditional_t<is_chosen<I>, const Arguments&, Arguments&&>>(
+              arguments)...);
+    };
+    using Value = decltype(evaluate());
+    static_assert(Leaf<Value> || NumberAndMore<Value>,
+                  "cotan: a differentiated function must return an Array, or, for value_and_grad, "
+                  "a pair or tuple that starts with one");
+    static_assert(with_value || !NumberAndMore<Value>,
+                  "cotan: grad would drop this function's other results; use value_and_grad");
+
+    Leaves primals;
+    (detail::flatten<Role::differentiated>(detail::nth<Chosen>(arguments...), {primals}), ...);
+
+    std::optional<Value> value;
+    const auto on_leaves = [&](std::span<const Array> traced) {
+      Leaves inputs(traced), outputs;
+      detail::fill(inputs, detail::nth<Chosen>(arguments...)...);
+      detail::flatten(value.emplace(evaluate()), {outputs});
+      return Arrays(std::span<const Array>(outputs));
+    };
+    const auto names = [&](std::size_t leaf) {
+      Locator locator(Locator::Unit::leaf, leaf);
+      (locator.search(detail::nth<Chosen>(arguments...), Chosen), ...);
+      return locator.argument_name();
+    };
+    ValueAndGrad result = detail::value_and_grad(primals, on_leaves, names, location_);
+
+    detail::fill(result.gradients, detail::nth<Chosen>(arguments...)...);
+    auto gradient = detail::one_or_tuple(std::move(detail::nth<Chosen>(arguments...))...);
+    if constexpr (with_value) {
+      detail::fill(result.outputs, *value);
+      return std::pair<Value, decltype(gradient)>(std::move(*value), std::move(gradient));
+    } else {
+      return gradient;
+    }
+  }
+
+  mutable F function_;  // it may be a mutable lambda
+  Location location_;
+};
+
+template <class F, bool with_value, std::size_t... Chosen>
+struct Signature<Gradient<F, with_value, Chosen...>> : Signature<F> {};
+
+}  // namespace detail
+
+/// The gradient of `f` in its first argument, as a tree like it. `grad<0, 2>(f)` gives a tuple.
+template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operand)>
+detail::Gradient<F, false, First, Rest...> grad(F f, Location location = Location::current()) {
+  return {std::move(f), location};
+}
+
+/// As `grad`, paired after the result of `f`, which may be a pair or tuple that starts with the
+/// number to differentiate.
+template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operand)>
+detail::Gradient<F, true, First, Rest...> value_and_grad(F f,
+                                                         Location location = Location::current()) {
+  return {std::move(f), location};
+}
+
+}  // namespace cotan

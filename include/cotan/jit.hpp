@@ -1,0 +1,149 @@
+// jit: a function that runs as native code, compiled once for each kind of arguments.
+#pragma once
+
+#include <cotan/detail/trace_lock.hpp>
+#include <cotan/tree.hpp>
+
+namespace cotan {
+namespace detail {
+
+/// Its address stands for a list of types. It is not const, so that no linker merges two.
+template <class... Ts>
+inline char type_tag = 0;
+
+/// `value` on the heap. Unlike `make_shared`, this instantiates almost nothing for each type.
+template <class T>
+std::shared_ptr<void> share(T value) {
+  void (*const destroy)(void*) = [](void* object) { delete static_cast<T*>(object); };
+  return {static_cast<void*>(new T(std::move(value))), destroy};
+}
+
+/// A pointer that would reach the function, or decide a `bool`. Text is copied, so it is safe.
+template <class T, class A>
+concept RawPointer = (std::is_pointer_v<T> && !Bits<T>) ||
+                     (std::is_pointer_v<A> && !Bits<A> && !std::is_same_v<T, std::string>);
+
+template <class T>
+void add_argument(JitArguments& call, T&& tree) {
+  constexpr bool is_moved = !std::is_reference_v<T>;
+  detail::flatten(tree, {call.leaves, &call.structure, is_moved ? &call.moved : nullptr});
+  call.ends.push_back({call.leaves.size(), call.structure.size()});
+}
+
+template <class Result>
+JitResult take_apart(Result result) {
+  JitResult parts;
+  detail::flatten(result, {parts.leaves});
+  Leaves empty(parts.leaves.size());
+  detail::fill(empty, result);
+  parts.skeleton = detail::share(std::move(result));
+  return parts;
+}
+
+template <class Result>
+Result put_together(JitResult& parts) {
+  if constexpr (std::is_same_v<Result, Array>) {
+    return std::move(parts.leaves[0]);
+  } else if constexpr (!std::is_void_v<Result>) {
+    Result result = *static_cast<const Result*>(parts.skeleton.get());
+    detail::fill(parts.leaves, result);
+    return result;
+  }
+}
+
+}  // namespace detail
+
+/// What `jit` returns. Copies share the function and its programs, and any thread may call them.
+template <class F>
+class [[nodiscard]] Jitted {
+ public:
+  Jitted(F f, Location location)
+      : function_(detail::share(std::move(f))), cache_(location), location_(location) {}
+  // Moving copies too, so that there is no empty state.
+  Jitted(const Jitted&) = default;
+  Jitted& operator=(const Jitted&) = default;
+
+  /// Runs the program for these arguments. The buffers of one that is moved in may be reused.
+  template <class... Arguments>
+  [[nodiscard]] auto operator()(Arguments&&... arguments) const {
+    using Positions = std::index_sequence_for<Arguments...>;
+    using Types = decltype(detail::converted_types<std::remove_cvref_t<Arguments>...>(
+        detail::ParametersOf<F>(), Positions()));
+    return convert_and_run(Types(), Positions(), std::forward<Arguments>(arguments)...);
+  }
+
+ private:
+  template <class... Ts, std::size_t... I, class... Arguments>
+  auto convert_and_run(detail::Types<Ts...> /*converted*/, std::index_sequence<I...> positions,
+                       Arguments&&... arguments) const {
+    if constexpr ((detail::RawPointer<Ts, std::remove_cvref_t<Arguments>> || ...)) {
+      static_assert(detail::never<F>,
+                    "cotan: a raw pointer cannot be passed to a jitted function, as changes behind "
+                    "it would go unseen; pass an Array, or the value that it points to");
+      return Array();
+    } else if constexpr ((detail::Writable<detail::Parameter<F, I>> || ...)) {
+      static_assert(detail::never<F>,
+                    "cotan: a jitted function cannot take a non-const reference, as its writes "
+                    "would be dropped; take the value and return the new one");
+      return Array();
+    } else {
+      return run(positions, detail::convert<Ts>(std::forward<Arguments>(arguments), location_)...);
+    }
+  }
+
+  template <std::size_t... I, class... Trees>
+  auto run(std::index_sequence<I...> positions, Trees&&... trees) const {
+    detail::JitArguments arguments;
+    arguments.cpp_types = &detail::type_tag<std::remove_cvref_t<Trees>...>;
+    (detail::add_argument(arguments, std::forward<Trees>(trees)), ...);
+
+    using Result = decltype(call_with({}, positions, trees...));
+    const auto trace = [&](std::span<const Array> leaves) {
+      const auto call = [&] {
+        if constexpr (std::is_void_v<Result>) {
+          call_with(leaves, positions, trees...);
+          return detail::take_apart(none);
+        } else {
+          return detail::take_apart(call_with(leaves, positions, trees...));
+        }
+      };
+      return detail::MayBeMutable<F> ? lock_.hold_during(call) : call();
+    };
+    const auto names = [&](std::size_t leaf) {
+      detail::Locator locator(detail::Locator::Unit::leaf, leaf);
+      (locator.search(trees, I), ...);
+      return locator.argument_name();
+    };
+    detail::JitResult result = cache_.call(arguments, trace, names);
+    return detail::put_together<Result>(result);
+  }
+
+  /// Calls the function on copies of the arguments that hold `leaves` in place of their own.
+  template <class Positions, class... Trees>
+  auto call_with(std::span<const Array> leaves, Positions positions, Trees... trees) const {
+    detail::Leaves handles(leaves);
+    detail::fill(handles, trees...);
+    return detail::call(*static_cast<F*>(function_.get()), positions, location_,
+                        std::as_const(trees)...);
+  }
+
+  std::shared_ptr<void> function_;  // an F
+  detail::JitCache cache_;
+  detail::TraceLock lock_;
+  Location location_;
+};
+
+template <class F>
+struct detail::Signature<Jitted<F>> : Signature<F> {};
+
+/// `f`, traced and compiled at the first call with each kind of arguments.
+///
+/// Each argument is converted to its parameter's type; for an `auto` parameter, floating-point
+/// numbers and containers of numbers become arrays. Arrays are then traced, and everything else is
+/// static: it selects a program. Whatever `f` captures is read once, when it is traced.
+template <class F = Array (*)(Operand)>
+Jitted<F> jit(F f, Location location = Location::current()) {
+  return {std::move(f), location};
+}
+
+}  // namespace cotan
