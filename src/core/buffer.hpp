@@ -1,0 +1,48 @@
+// Memory for array data. Large blocks are pooled, because faulting in fresh pages can cost ten
+// times the kernel that fills them.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace cotan::detail {
+
+/// The sole owner of a block that is aligned to a cache line.
+class Buffer {
+ public:
+  Buffer() = default;
+  /// An Error if the memory cannot be had.
+  explicit Buffer(std::size_t bytes);
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer() {
+    if (block_ != nullptr) release();
+  }
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+
+  /// Makes room for `bytes`, keeping no contents.
+  void reserve(std::size_t bytes) {
+    if (block_ != nullptr && bytes <= capacity_) return;
+    *this = Buffer();
+    *this = Buffer(bytes);
+  }
+
+ private:
+  void swap(Buffer& other) noexcept {
+    std::swap(block_, other.block_);
+    std::swap(data_, other.data_);
+    std::swap(capacity_, other.capacity_);
+  }
+  void release() noexcept;
+
+  void* block_ = nullptr;
+  std::byte* data_ = nullptr;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace cotan::detail

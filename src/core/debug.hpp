@@ -1,0 +1,14 @@
+// Switches for work on the compiler itself, read from the environment.
+#pragma once
+
+#include <string_view>
+
+namespace cotan::detail {
+
+/// `COTAN_VERIFY=1` checks each intermediate form after every pass. The tests set it.
+bool should_verify();
+
+/// `COTAN_DUMP=graph,loops,schedule,llvm` prints those stages of each compile to stderr.
+bool should_dump(std::string_view stage);
+
+}  // namespace cotan::detail
