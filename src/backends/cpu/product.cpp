@@ -1,0 +1,280 @@
+// A task owns a block of C. For each slab of the depth it keeps its rows of A in the second-level
+// cache, and sweeps them past one narrow panel of B at a time, which stays in the first.
+#include "backends/cpu/product.hpp"
+
+#include "core/buffer.hpp"
+#include "core/thread_pool.hpp"
+
+#include <cotan/threads.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+namespace cotan::detail {
+namespace {
+
+using Size = std::int64_t;
+
+constexpr Size max_slab = 256;
+constexpr Size max_block_rows_bytes = 1056;  // 264 f32 rows: a whole number of tiles of 6 or 8
+constexpr Size max_block_columns = 512;
+constexpr Size group_bytes = 512;  // of a row of B: what is packed and finished at once
+constexpr Size first_level_bytes = 24 << 10;
+constexpr Size line_bytes = 64;
+constexpr double least_multiplies_per_thread = 1 << 17;
+
+Size ceil_div(Size a, Size b) { return (a + b - 1) / b; }
+Size round_up(Size a, Size b) { return ceil_div(a, b) * b; }
+
+template <class T>
+struct Matrix {
+  const T* data;
+  Size row, column;  // strides
+
+  [[nodiscard]] Matrix from(Size i, Size j) const {
+    return {data + i * row + j * column, row, column};
+  }
+  [[nodiscard]] Matrix transposed() const { return {data, column, row}; }
+};
+
+// Writes the transpose of a square of 16-byte vectors.
+template <class T>
+void transpose_square(const T* from, Size from_row, T* to, Size to_row) {
+  using Vector [[gnu::vector_size(16)]] = T;
+  constexpr int n = 16 / sizeof(T);
+  Vector v[n];
+  for (int i = 0; i < n; ++i) std::memcpy(&v[i], from + i * from_row, 16);
+  const auto put = [&](int i, Vector row) { std::memcpy(to + i * to_row, &row, 16); };
+  if constexpr (n == 2) {
+    put(0, __builtin_shufflevector(v[0], v[1], 0, 2));
+    put(1, __builtin_shufflevector(v[0], v[1], 1, 3));
+  } else {
+    const Vector low01 = __builtin_shufflevector(v[0], v[1], 0, 4, 1, 5);
+    const Vector low23 = __builtin_shufflevector(v[2], v[3], 0, 4, 1, 5);
+    const Vector high01 = __builtin_shufflevector(v[0], v[1], 2, 6, 3, 7);
+    const Vector high23 = __builtin_shufflevector(v[2], v[3], 2, 6, 3, 7);
+    put(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
+    put(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
+    put(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
+    put(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
+  }
+}
+
+// Whole panels of contiguous rows. With a constant width, each copy is a few vector moves.
+template <class T, Size Width>
+void pack_rows(Matrix<T> source, Size depth, Size panels, T* packed) {
+  for (Size k = 0; k < depth; ++k)
+    for (Size panel = 0; panel < panels; ++panel)
+      std::memcpy(packed + (panel * depth + k) * Width, source.from(k, panel * Width).data,
+                  Width * sizeof(T));
+}
+
+template <class T, Size... Widths>
+bool try_pack_rows(Matrix<T> source, Size depth, Size panels, Size width, T* packed) {
+  return source.column == 1 &&
+         ((width == Widths && (pack_rows<T, Widths>(source, depth, panels, packed), true)) || ...);
+}
+
+// Cuts `depth` by `count` elements into dense panels `width` wide, and pads the last with zeros.
+template <class T>
+void pack_panels(Matrix<T> source, Size depth, Size count, Size width, T* packed) {
+  const bool has_whole_panels =
+      try_pack_rows<T, 4, 6, 8, 16, 32, 64>(source, depth, count / width, width, packed);
+  for (Size first = has_whole_panels ? count / width * width : 0; first < count; first += width) {
+    const Matrix<T> from = source.from(0, first);
+    T* const panel = packed + first * depth;
+    const Size used = std::min(width, count - first);
+    if (used < width) std::fill_n(panel, depth * width, T{});
+
+    constexpr Size square = 16 / sizeof(T);
+    const Size square_columns = from.row == 1 ? used / square * square : 0;
+    const Size square_depth = depth / square * square;
+    for (Size j = 0; j < square_columns; j += square)
+      for (Size k = 0; k < square_depth; k += square)
+        transpose_square(from.from(k, j).data, from.column, panel + k * width + j, width);
+    for (Size k = square_columns == used ? square_depth : 0; k < depth; ++k)
+      for (Size j = k < square_depth ? square_columns : 0; j < used; ++j)
+        panel[k * width + j] = *from.from(k, j).data;
+  }
+}
+
+template <class T>
+class BlockedProduct {
+ public:
+  explicit BlockedProduct(const ProductCall& call)
+      : call_(call),
+        a_{static_cast<const T*>(call.a), call.a_row, call.a_column},
+        b_{static_cast<const T*>(call.b), call.b_row, call.b_column},
+        slab_(call.depth <= max_slab ? call.depth
+                                     : ceil_div(call.depth, ceil_div(call.depth, max_slab))) {
+    choose_blocks();
+  }
+
+  [[nodiscard]] Size tasks() const { return ceil_div(call_.rows, block_rows_) * column_blocks(); }
+  [[nodiscard]] bool is_worth_threads() const { return threads_ > 1; }
+
+  void run(Size task) const {
+    thread_local Buffer scratch;
+    scratch.reserve(sizeof(T) * (a_capacity + b_capacity + c_capacity));
+    T* const packed_a = reinterpret_cast<T*>(scratch.data());
+    T* const packed_b = packed_a + a_capacity;
+    T* const block = packed_b + b_capacity;
+
+    const Size row = task / column_blocks() * block_rows_,
+               column = task % column_blocks() * block_columns_;
+    const Size rows = std::min(block_rows_, call_.rows - row);
+    const Size columns = std::min(block_columns_, call_.columns - column);
+    // With one slab, each group is finished at once, and all can share one place.
+    const bool is_one_slab = slab_ == call_.depth;
+    const Size stride = std::min(block_columns_, is_one_slab ? group : block_columns_) + padding;
+
+    Size k = 0;
+    do {  // once even with no depth, to write the zeros
+      const Size depth = std::min(slab_, call_.depth - k);
+      const Panels left = left_panels(a_.from(row, k), rows, depth, columns, packed_a);
+      for (Size j = 0; j < columns; j += group) {
+        const Size width = std::min(group, columns - j);
+        const Panels right = right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
+        T* const c = is_one_slab ? block : block + j;
+        multiply(left, right, rows, width, depth, k > 0, c, stride);
+        if (k + depth == call_.depth) finish(row, column + j, rows, width, c, stride);
+      }
+      k += slab_;
+    } while (k < call_.depth);
+  }
+
+ private:
+  static constexpr Size bytes = sizeof(T);
+  static constexpr Size group = group_bytes / bytes;
+  static constexpr Size padding = line_bytes / bytes;  // spreads rows over the cache's sets
+  static constexpr Size max_block_rows = max_block_rows_bytes / bytes / 24 * 24;
+  static constexpr Size a_capacity = max_block_rows * (max_slab + padding);
+  static constexpr Size b_capacity = max_slab * group;
+  static constexpr Size c_capacity = max_block_rows * (max_block_columns + padding);
+
+  // An operand as `depth` by `count`, cut into panels. The first `in_place` columns are read where
+  // they lie, and the rest from a packed copy.
+  struct Panels {
+    Matrix<T> source;
+    Size in_place;
+    const T* packed;
+    Size width, depth;
+
+    [[nodiscard]] Matrix<T> at(Size first) const {
+      if (first < in_place) return source.from(0, first);
+      return {packed + (first - in_place) * depth, width, 1};
+    }
+  };
+
+  static Panels panels(Matrix<T> source, Size depth, Size count, Size width, bool packs,
+                       T* packed) {
+    const Size in_place = packs ? 0 : count / width * width;
+    pack_panels(source.from(0, in_place), depth, count - in_place, width, packed);
+    return {source, in_place, packed, width, depth};
+  }
+
+  Panels left_panels(Matrix<T> a, Size rows, Size depth, Size columns, T* packed) const {
+    const Size width = call_.tile_rows;
+    const bool is_reused = columns > 2 * call_.tile_columns;
+    if (a.column != 1)
+      return panels(a.transposed(), depth, rows, width, is_reused && is_scattered(a.column, depth),
+                    packed);
+    // Rows that lie a multiple of a page apart would fight over a few cache sets.
+    if (is_reused && a.row * bytes % 2048 == 0) {
+      const Size stride = round_up(depth, padding) + padding, whole = rows / width * width;
+      for (Size i = 0; i < whole; ++i)
+        std::memcpy(packed + i * stride, a.from(i, 0).data, depth * bytes);
+      pack_panels(a.from(whole, 0).transposed(), depth, rows - whole, width,
+                  packed + whole * stride);
+      return {{packed, 1, stride}, whole, packed + whole * stride, width, depth};
+    }
+    return panels(a.transposed(), depth, rows, width, false, packed);
+  }
+
+  Panels right_panels(Matrix<T> b, Size depth, Size columns, Size rows, T* packed) const {
+    const bool is_reused = rows > 2 * call_.tile_rows;
+    return panels(b, depth, columns, call_.tile_columns,
+                  b.column != 1 || (is_reused && is_scattered(b.row, depth)), packed);
+  }
+
+  static bool is_scattered(Size stride, Size depth) {
+    return std::abs(stride) * depth * bytes > first_level_bytes;
+  }
+
+  void multiply(const Panels& left, const Panels& right, Size rows, Size columns, Size depth,
+                bool adds, T* c, Size stride) const {
+    alignas(line_bytes) static constexpr T zeros[group] = {};
+    for (Size j = 0; j < columns; j += call_.tile_columns) {
+      const Matrix<T> b = right.at(j);
+      for (Size i = 0; i < rows; i += call_.tile_rows) {
+        const Matrix<T> a = left.at(i).transposed();
+        T* const tile = c + i * stride + j;
+        call_.tile(depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
+                   adds ? stride : 0, tile, stride);
+      }
+    }
+  }
+
+  void finish(Size row, Size column, Size rows, Size columns, const T* block, Size stride) const {
+    if (call_.epilogue != nullptr)
+      return call_.epilogue(call_.closure, row, column, rows, columns, block, stride);
+    T* const c = static_cast<T*>(call_.closure) + row * call_.columns + column;
+    for (Size i = 0; i < rows; ++i)
+      std::memcpy(c + i * call_.columns, block + i * stride, columns * bytes);
+  }
+
+  [[nodiscard]] Size column_blocks() const { return ceil_div(call_.columns, block_columns_); }
+
+  // The fewest blocks that fit the scratch space and share out evenly over the threads.
+  void choose_blocks() {
+    const double multiplies = double(call_.rows) * double(call_.columns) * double(call_.depth);
+    threads_ = static_cast<Size>(
+        std::clamp<double>(multiplies / least_multiplies_per_thread, 1, num_threads()));
+    Size down = ceil_div(call_.rows, max_block_rows),
+         across = ceil_div(call_.columns, max_block_columns);
+    while (true) {
+      block_rows_ = round_up(ceil_div(call_.rows, down), call_.tile_rows);
+      block_columns_ = round_up(ceil_div(call_.columns, across), call_.tile_columns);
+      const bool can_cut_rows = block_rows_ > call_.tile_rows;
+      const bool can_cut_columns = block_columns_ > call_.tile_columns;
+      if (tasks() % threads_ == 0 || tasks() >= 8 * threads_ || !(can_cut_rows || can_cut_columns))
+        return;
+      if (can_cut_rows && (block_rows_ >= block_columns_ || !can_cut_columns))
+        ++down;
+      else
+        ++across;
+    }
+  }
+
+  const ProductCall& call_;
+  Matrix<T> a_, b_;
+  Size slab_;
+  Size threads_ = 1, block_rows_ = 0, block_columns_ = 0;
+};
+
+template <class T>
+void run_typed(loops::CallFrame& frame, const ProductCall& call) {
+  const BlockedProduct<T> product(call);
+  const auto run = [&](Size task) {
+    try {
+      product.run(task);
+    } catch (const std::exception&) {
+      static const loops::Check no_memory{"out of memory for a matrix product's scratch space", {}};
+      frame.failure.record(no_memory, 0, 0);
+    }
+  };
+  if (product.is_worth_threads()) return parallel_for(product.tasks(), run);
+  for (Size task = 0, tasks = product.tasks(); task < tasks; ++task) run(task);
+}
+
+}  // namespace
+
+void run_product(loops::CallFrame* frame, const ProductCall* call) noexcept {
+  if (call->rows == 0 || call->columns == 0) return;
+  if (call->element_bytes == 4)
+    run_typed<float>(*frame, *call);
+  else
+    run_typed<double>(*frame, *call);
+}
+
+}  // namespace cotan::detail

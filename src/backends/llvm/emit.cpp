@@ -1,0 +1,453 @@
+#include "backends/llvm/emit.hpp"
+
+#include "backends/cpu/product.hpp"
+#include "backends/cpu/support.hpp"
+#include "backends/llvm/instructions.hpp"
+#include "core/error.hpp"
+
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+#include <algorithm>
+#include <map>
+
+namespace cotan::detail {
+namespace {
+
+using namespace loops;
+using llvm::ArrayRef;
+using llvm::Value;
+
+// Above this, optimising straight-line code takes far longer than it can save.
+constexpr std::size_t longest_optimised_run = 400;
+
+// What the functions of one program share.
+struct Unit {
+  const Program* program;
+  std::string name;
+  Target target;
+  const TileSource* tiles;
+  llvm::Module* main;
+  llvm::Module* quick;
+  std::map<const Instr*, llvm::Function*> closures = {};
+};
+
+llvm::Function* declare(llvm::Module& module, const std::string& name,
+                        ArrayRef<llvm::Type*> parameters) {
+  if (llvm::Function* known = module.getFunction(name)) return known;
+  auto* type =
+      llvm::FunctionType::get(llvm::Type::getVoidTy(module.getContext()), parameters, false);
+  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  function->addFnAttr("min-legal-vector-width", "512");  // or AVX-512 vectors are split in two
+  function->addFnAttr("prefer-vector-width", "512");
+  function->addFnAttr("probe-stack", "inline-asm");
+  return function;
+}
+
+// A local buffer can live in registers if each access is a whole element or vector at a fixed
+// place.
+ValueTable<bool> find_register_buffers(const Function& function) {
+  ValueTable<bool> in_registers(function);
+  ValueTable<int> lanes(function);
+  function.walk(entry_block, [&](Id id, const Instr& instr) {
+    if (instr.op == Op::allocate) in_registers[id] = true;
+    for (const Id buffer : instr.operands) {
+      if (!in_registers[buffer]) continue;
+      const int width = instr.type.lanes;
+      const auto is_whole = [&](const Affine& index) {
+        if (!index.offset.is_constant() || index.offset % width != 0) return false;
+        if (index.terms.size() != 1) return index.terms.empty();
+        return function[index.terms[0].value].op == Op::lane_index && index.terms[0].stride == 1;
+      };
+      const int earlier_width = std::exchange(lanes[buffer], width);
+      in_registers[buffer] = instr.is_access() && !instr.has_mask() &&
+                             is_whole(function.index_of(instr)) &&
+                             (earlier_width == 0 || earlier_width == width);
+    }
+    if (!instr.has_body() ||
+        (instr.op != Op::tiled_product && instr.loop_kind() != LoopKind::threads))
+      return;
+    const ValueTable<bool> inside = defined_in(function, instr.body);  // a closure needs an address
+    function.walk(instr.body, [&](Id, const Instr& inner) {
+      for (const Id operand : inner.operands) in_registers[operand] &= inside[operand];
+    });
+  });
+  return in_registers;
+}
+
+// One LLVM function being written, perhaps from several Loops functions.
+class Routine {
+ public:
+  Routine(llvm::Function* function, Unit& unit)
+      : ir(function->getContext(), unit.target), unit_(unit), function_(function) {
+    ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "", function));
+  }
+
+  /// Everything in the first block dominates the rest, so sizes are computed there.
+  void start(Value* call_frame) {
+    frame = call_frame;
+    llvm::BasicBlock* body = new_block();
+    preamble_end_ = ir.CreateBr(body);
+    ir.SetInsertPoint(body);
+  }
+
+  void finish() {
+    ir.CreateRetVoid();
+    if (registers_.empty()) return;
+    llvm::DominatorTree dominators(*function_);
+    llvm::PromoteMemToReg(registers_, dominators);
+  }
+
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(ir.getContext(), "", function_); }
+  llvm::AllocaInst* new_register(llvm::Type* type) {
+    return registers_.emplace_back(ir.stack_slot(type));
+  }
+  [[nodiscard]] llvm::Module& module() const { return *function_->getParent(); }
+
+  Value* size(Dim dim) {
+    if (dim.is_constant()) return ir.getInt64(dim.value());
+    Value*& total = sizes_[DimAccess::bits(dim)];
+    if (total != nullptr) return total;
+    llvm::IRBuilder<> early(preamble_end_);
+    Value* values = early.CreateLoad(
+        early.getPtrTy(),
+        early.CreateConstGEP1_64(early.getInt8Ty(), frame, offsetof(CallFrame, sizes)));
+    const SizeFormula formula(dim, unit_.program->symbols);
+    total = early.getInt64(0);
+    for (const Monomial& term : formula.terms()) {
+      Value* product = early.getInt64(term.coefficient);
+      for (const Symbol factor : term.factors) {
+        Value* slot = early.CreateConstGEP1_64(early.getInt64Ty(), values,
+                                               static_cast<std::uint64_t>(factor));
+        product = early.CreateMul(product, early.CreateLoad(early.getInt64Ty(), slot));
+      }
+      total = early.CreateAdd(total, product);
+    }
+    return total;
+  }
+
+  InstructionBuilder ir;
+  Value* frame = nullptr;
+
+ private:
+  Unit& unit_;
+  llvm::Function* function_;
+  llvm::Instruction* preamble_end_ = nullptr;
+  std::vector<llvm::AllocaInst*> registers_;
+  std::map<std::uint64_t, Value*> sizes_;
+};
+
+// Writes the blocks of one Loops function into a Routine.
+class Emitter {
+ public:
+  Emitter(const Function& source, Routine& routine, Unit& unit)
+      : source_(source),
+        routine_(routine),
+        ir_(routine.ir),
+        unit_(unit),
+        values_(source),
+        in_registers_(find_register_buffers(source)) {}
+
+  void emit_block(BlockId block, ArrayRef<Value*> arguments = {}) {
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      values_[source_[block].arguments[i]] = arguments[i];
+    for (const Id id : source_[block].instrs)
+      if (!is_free(source_[id])) values_[id] = emit(id, source_[id]);
+  }
+
+ private:
+  // These are made where they are used, so a closure need not capture them.
+  static bool is_free(const Instr& instr) { return instr.op <= Op::lane_index; }
+
+  Value* value(Id id) {
+    const Instr& instr = source_[id];
+    if (instr.op == Op::constant) return ir_.constant(instr.type, instr.immediate);
+    if (instr.op == Op::size) return routine_.size(instr.size());
+    if (instr.op == Op::lane_index) return ir_.lane_numbers(ir_.getInt64Ty(), instr.type.lanes);
+    return values_[id];
+  }
+
+  Value* emit(Id id, const Instr& instr) {
+    llvm::SmallVector<Value*, 8> in;
+    for (const Id operand : instr.operands) in.push_back(value(operand));
+    switch (instr.op) {
+      case Op::offset: return address_of(instr).start;
+      case Op::allocate: return in_registers_[id] ? nullptr : emit_stack_buffer(instr);
+      case Op::load:
+      case Op::store:
+      case Op::accumulate: return emit_access(instr, in);
+      case Op::copy:
+        return ir_.call(
+            copy_unless_same,
+            {in[0], in[1], routine_.size(instr.size() * itemsize(dtype_of_first(instr)))});
+      case Op::loop:
+        if (instr.loop_kind() != LoopKind::threads) return emit_loop(instr, in[0], in[1]);
+        return ir_.call(run_tasks, {closure_code(instr), closure_data(instr), in[1]});
+      case Op::branch: return emit_if(in[0], nullptr, [&] { emit_block(instr.body); });
+      case Op::check: return emit_check(instr, in);
+      case Op::launch: return emit_launch(instr, in);
+      case Op::tiled_product: return emit_product(instr, in);
+      case Op::product: bug("a product was not scheduled");
+      default: return ir_.pure(instr, dtype_of_first(instr), in);
+    }
+  }
+
+  [[nodiscard]] DType dtype_of_first(const Instr& instr) const {
+    return source_[instr.operands[0]].type.dtype;
+  }
+
+  Value* emit_stack_buffer(const Instr& instr) {
+    llvm::AllocaInst* buffer = ir_.stack_slot(
+        llvm::ArrayType::get(ir_.stored_type_of({instr.type.dtype}), instr.size().value()));
+    buffer->setAlignment(llvm::Align(unit_.target.vector_bytes()));
+    return buffer;
+  }
+
+  // Terms come outermost first, so each prefix of the chain is invariant in the loops inside it.
+  LaneAddress address_of(const Instr& instr) {
+    llvm::Type* element = ir_.stored_type_of({dtype_of_first(instr)});
+    const Affine& index = source_.index_of(instr);
+    LaneAddress address{value(instr.operands[0]), ir_.getInt64(0)};
+    for (const auto [id, stride] : index.terms) {
+      const Instr& term = source_[id];
+      Value* step = routine_.size(stride);
+      if (term.op == Op::lane_index) {
+        address.lane_stride = step;
+      } else if (term.type.is_vector()) {
+        Value* offsets = ir_.CreateMul(value(id), ir_.CreateVectorSplat(term.type.lanes, step));
+        address.lane_offsets = address.lane_offsets != nullptr
+                                   ? ir_.CreateAdd(address.lane_offsets, offsets)
+                                   : offsets;
+      } else {
+        address.start = ir_.CreateGEP(element, address.start,
+                                      stride == 1 ? value(id) : ir_.CreateMul(value(id), step));
+      }
+    }
+    if (index.offset != 0)
+      address.start = ir_.CreateGEP(element, address.start, routine_.size(index.offset));
+    return address;
+  }
+
+  Value* emit_access(const Instr& instr, ArrayRef<Value*> in) {
+    llvm::AllocaInst* cell = nullptr;
+    LaneAddress address;
+    if (in_registers_[instr.operands[0]]) {
+      llvm::AllocaInst*& known =
+          cells_[{instr.operands[0], source_.index_of(instr).offset.value()}];
+      cell = known = known != nullptr ? known : routine_.new_register(ir_.type_of(instr.type));
+    } else {
+      address = address_of(instr);
+    }
+    Value* mask = instr.has_mask() ? in.back() : nullptr;
+    const auto read = [&]() -> Value* {
+      return cell != nullptr ? ir_.CreateLoad(cell->getAllocatedType(), cell)
+                             : ir_.load(instr.type, address, mask);
+    };
+    if (instr.op == Op::load) return read();
+    Value* written = instr.op == Op::store
+                         ? in[1]
+                         : ir_.combine(instr.reduction(), instr.type.dtype, read(), in[1]);
+    if (cell != nullptr)
+      ir_.CreateStore(written, cell);
+    else
+      ir_.store(instr.type, address, written, mask);
+    return nullptr;
+  }
+
+  template <class Body>
+  Value* emit_if(Value* condition, llvm::MDNode* weights, Body body) {
+    const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition);
+    if (known != nullptr) {
+      if (known->isOne()) body();
+      return nullptr;
+    }
+    llvm::BasicBlock* taken = routine_.new_block();
+    llvm::BasicBlock* after = routine_.new_block();
+    ir_.CreateCondBr(condition, taken, after, weights);
+    ir_.SetInsertPoint(taken);
+    body();
+    ir_.CreateBr(after);
+    ir_.SetInsertPoint(after);
+    return nullptr;
+  }
+
+  Value* emit_loop(const Instr& loop, Value* begin, Value* end) {
+    return emit_if(ir_.CreateICmpSLT(begin, end), nullptr, [&] {
+      llvm::BasicBlock* before = ir_.GetInsertBlock();
+      llvm::BasicBlock* top = routine_.new_block();
+      ir_.CreateBr(top);
+      ir_.SetInsertPoint(top);
+      llvm::PHINode* counter = ir_.CreatePHI(ir_.getInt64Ty(), 2);
+      emit_block(loop.body, {counter});
+      Value* next = ir_.CreateNSWAdd(counter, ir_.getInt64(loop.step()));
+      counter->addIncoming(begin, before);
+      counter->addIncoming(next, ir_.GetInsertBlock());
+      llvm::BasicBlock* after = routine_.new_block();
+      ir_.CreateCondBr(ir_.CreateICmpSLT(next, end), top, after);
+      ir_.SetInsertPoint(after);
+    });
+  }
+
+  Value* emit_check(const Instr& instr, ArrayRef<Value*> in) {
+    const unsigned lanes = source_[instr.operands[0]].type.lanes;
+    Value* fails =
+        ir_.CreateIsNotNull(ir_.CreateBitCast(ir_.CreateNot(in[0]), ir_.getIntNTy(lanes)));
+    return emit_if(fails, llvm::MDBuilder(ir_.getContext()).createUnlikelyBranchWeights(), [&] {
+      Value* holds = ir_.CreateZExt(in[0], in[0]->getType()->getWithNewBitWidth(8));
+      ir_.call(record_failure, {routine_.frame, ir_.address_of(&source_.checks[instr.immediate]),
+                                ir_.spill(holds), ir_.spill(in[1]), ir_.spill(in[2])});
+    });
+  }
+
+  Value* emit_launch(const Instr& launch, ArrayRef<Value*> in) {
+    const Function& kernel = unit_.program->kernels[launch.immediate];
+    const std::vector<Id>& top = kernel[entry_block].instrs;
+    const auto is_inline_loop = [&](Id id) {
+      return kernel[id].op == Op::loop && kernel[id].loop_kind() != LoopKind::threads;
+    };
+    const bool has_loop = std::ranges::any_of(top, is_inline_loop);
+    const bool is_long = top.size() > longest_optimised_run;
+    if (!has_loop && !is_long) {  // it only hands out work, and each function costs time to compile
+      Emitter(kernel, routine_, unit_).emit_block(entry_block, in);
+      return nullptr;
+    }
+
+    llvm::SmallVector<Value*, 8> arguments{routine_.frame};
+    arguments.append(in.begin(), in.end());
+    llvm::SmallVector<llvm::Type*, 8> types;
+    for (const Value* argument : arguments) types.push_back(argument->getType());
+    const std::string name = fmt::format("{}_kernel{}", unit_.name, launch.immediate);
+    llvm::Function* function = declare(has_loop ? *unit_.main : *unit_.quick, name, types);
+    if (function->empty()) {
+      Routine routine(function, unit_);
+      routine.start(function->getArg(0));
+      Emitter(kernel, routine, unit_).emit_block(entry_block, arguments_after_first(*function));
+      routine.finish();
+    }
+    return ir_.CreateCall(declare(routine_.module(), name, types), arguments);
+  }
+
+  Value* emit_product(const Instr& instr, ArrayRef<Value*> in) {
+    const Product& product = source_.products[instr.immediate];
+    const TileShape tile = choose_tile(product, instr.type.dtype, unit_.target);
+    llvm::SmallVector<Value*, 16> fields{ir_.address_of((*unit_.tiles)(tile))};
+    for (const Dim size : {Dim(tile.rows), Dim(tile.columns()), Dim(itemsize(tile.dtype)),
+                           product.rows, product.columns, product.depth, product.a_row,
+                           product.a_column, product.b_row, product.b_column})
+      fields.push_back(routine_.size(size));
+    fields.append({in[0], in[1]});
+    if (in.size() == 3)
+      fields.append({llvm::ConstantPointerNull::get(ir_.getPtrTy()), in[2]});
+    else
+      fields.append({closure_code(instr), closure_data(instr)});
+    static_assert(sizeof(ProductCall) == 15 * sizeof(std::int64_t));
+    return ir_.call(run_product, {routine_.frame, record_of(fields)});
+  }
+
+  Value* record_of(ArrayRef<Value*> fields) {
+    llvm::SmallVector<llvm::Type*, 16> types;
+    for (const Value* field : fields) types.push_back(field->getType());
+    auto* type = llvm::StructType::get(ir_.getContext(), types);
+    Value* record = ir_.stack_slot(type);
+    for (unsigned i = 0; i < fields.size(); ++i)
+      ir_.CreateStore(fields[i], ir_.CreateStructGEP(type, record, i));
+    return record;
+  }
+
+  [[nodiscard]] std::vector<Id> captures_of(const Instr& owner) const {
+    ValueTable<bool> known = defined_in(source_, owner.body);
+    std::vector<Id> captures;
+    source_.walk(owner.body, [&](Id, const Instr& instr) {
+      source_.for_each_use(instr, [&](Id id) {
+        if (!is_free(source_[id]) && !std::exchange(known[id], true)) captures.push_back(id);
+      });
+    });
+    return captures;
+  }
+
+  // The call frame, then each value that the body of `owner` takes from outside.
+  Value* closure_data(const Instr& owner) {
+    llvm::SmallVector<Value*, 16> fields{routine_.frame};
+    for (const Id id : captures_of(owner)) fields.push_back(value(id));
+    return record_of(fields);
+  }
+
+  // The body of `owner`, as a function of that data and of the body's arguments.
+  Value* closure_code(const Instr& owner) {
+    llvm::Function*& function = unit_.closures[&owner];
+    if (function != nullptr) return function;
+    llvm::SmallVector<llvm::Type*, 16> parameters{ir_.getPtrTy()}, fields{ir_.getPtrTy()};
+    for (const Id id : source_[owner.body].arguments)
+      parameters.push_back(ir_.type_of(source_[id].type));
+    const std::vector<Id> captures = captures_of(owner);
+    for (const Id id : captures) fields.push_back(ir_.type_of(source_[id].type));
+    function = declare(routine_.module(),
+                       fmt::format("{}_body{}", unit_.name, unit_.closures.size()), parameters);
+    function->setLinkage(llvm::Function::InternalLinkage);
+
+    Routine routine(function, unit_);
+    auto* record = llvm::StructType::get(ir_.getContext(), fields);
+    const auto field = [&](unsigned i) {
+      return routine.ir.CreateLoad(fields[i],
+                                   routine.ir.CreateStructGEP(record, function->getArg(0), i));
+    };
+    routine.start(field(0));
+    Emitter body(source_, routine, unit_);
+    for (unsigned i = 0; i < captures.size(); ++i) body.values_[captures[i]] = field(i + 1);
+    body.emit_block(owner.body, arguments_after_first(*function));
+    routine.finish();
+    return function;
+  }
+
+  static llvm::SmallVector<Value*, 8> arguments_after_first(llvm::Function& function) {
+    return llvm::SmallVector<Value*, 8>(
+        llvm::drop_begin(llvm::make_pointer_range(function.args())));
+  }
+
+  const Function& source_;
+  Routine& routine_;
+  InstructionBuilder& ir_;
+  Unit& unit_;
+  ValueTable<Value*> values_;
+  ValueTable<bool> in_registers_;
+  std::map<std::pair<Id, std::int64_t>, llvm::AllocaInst*> cells_;  // by buffer and offset
+};
+
+}  // namespace
+
+void emit_program(const Program& program, const std::string& name, const Target& target,
+                  TileSource tiles, llvm::Module& main, llvm::Module& quick) {
+  Unit unit{&program, name, target, &tiles, &main, &quick};
+  llvm::Type* pointer = llvm::PointerType::get(main.getContext(), 0);
+  llvm::Function* function = declare(main, name, {pointer});
+  Routine routine(function, unit);
+  routine.start(function->getArg(0));
+
+  InstructionBuilder& ir = routine.ir;
+  Value* table = ir.CreateLoad(
+      pointer, ir.CreateConstGEP1_64(ir.getInt8Ty(), routine.frame, offsetof(CallFrame, buffers)));
+  std::vector<Value*> buffers;
+  for (std::size_t i = 0; i < program.host.parameters().size(); ++i)
+    buffers.push_back(ir.CreateLoad(pointer, ir.CreateConstGEP1_64(pointer, table, i)));
+  Emitter(program.host, routine, unit).emit_block(entry_block, buffers);
+  routine.finish();
+}
+
+void emit_plain_function(const Function& source, const std::string& name, const Target& target,
+                         llvm::Module& module) {
+  Unit unit{nullptr, name, target, nullptr, &module, nullptr};
+  InstructionBuilder types(module.getContext(), target);
+  std::vector<llvm::Type*> parameters;
+  for (const Id id : source.parameters()) parameters.push_back(types.type_of(source[id].type));
+  llvm::Function* function = declare(module, name, parameters);
+  Routine routine(function, unit);
+  routine.start(nullptr);
+  Emitter(source, routine, unit)
+      .emit_block(entry_block,
+                  llvm::SmallVector<Value*, 16>(llvm::make_pointer_range(function->args())));
+  routine.finish();
+}
+
+}  // namespace cotan::detail

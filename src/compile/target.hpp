@@ -1,0 +1,30 @@
+// What the CPU schedule needs to know about the processor.
+#pragma once
+
+#include "core/machine.hpp"
+
+#include <cotan/dtype.hpp>
+
+namespace cotan::detail {
+
+struct Target {
+  Isa isa = selected_isa();
+
+  [[nodiscard]] int vector_bytes() const {
+    return isa == Isa::avx512 ? 64 : isa == Isa::avx2 ? 32 : 16;
+  }
+  [[nodiscard]] int lanes(DType dtype) const {
+    return vector_bytes() / static_cast<int>(itemsize(dtype));
+  }
+  [[nodiscard]] int vector_registers() const { return isa == Isa::avx512 || is_arm ? 32 : 16; }
+  /// Without it, `multiply_add` rounds twice.
+  [[nodiscard]] bool has_fma() const { return isa != Isa::baseline || is_arm; }
+
+#ifdef __aarch64__
+  static constexpr bool is_arm = true;
+#else
+  static constexpr bool is_arm = false;
+#endif
+};
+
+}  // namespace cotan::detail

@@ -1,0 +1,40 @@
+// What a running Program is given, on any back end.
+#pragma once
+
+#include "loops/loops.hpp"
+
+#include <atomic>
+
+namespace cotan::detail::loops {
+
+/// Generated code never throws. It records its first failed check here, and goes on safely.
+struct Failure {
+  std::atomic<const Check*> check = nullptr;
+  std::int64_t value = 0, limit = 0;
+
+  void record(const Check& failed, std::int64_t failed_value, std::int64_t failed_limit) {
+    const Check* none_yet = nullptr;
+    if (!check.compare_exchange_strong(none_yet, &failed)) return;
+    value = failed_value;
+    limit = failed_limit;
+  }
+};
+
+struct CallFrame {
+  const std::int64_t* sizes = nullptr;  // one for each of the Program's symbols
+  void* const* buffers = nullptr;       // one for each parameter of its host function
+  Failure failure = {};
+};
+
+/// A Program in a form that runs. It may run on many threads at once.
+class Runnable {
+ public:
+  Runnable() = default;
+  Runnable(const Runnable&) = delete;
+  Runnable& operator=(const Runnable&) = delete;
+  virtual ~Runnable() = default;
+
+  virtual void run(CallFrame& frame) const = 0;
+};
+
+}  // namespace cotan::detail::loops
