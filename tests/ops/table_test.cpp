@@ -1,0 +1,267 @@
+// What is checked of every row of the op table. All the cases of a row go into one jitted program,
+// since compiling costs far more than running.
+#include "ops/table.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace cotan::test {
+
+void PrintTo(const Row& row, std::ostream* out) { *out << row.name; }
+
+namespace {
+
+using Hosts = std::vector<Host>;
+
+/// A function, with the operands to call it on.
+struct Call {
+  Function function;
+  Hosts operands;
+};
+
+Call call_of(const Row& row, const Case& c) {
+  const bool wide = itemsize(c.dtype) == 8;
+  const auto function = [op = row.op, wide](const Arrays& operands) {
+    const DefaultDtypes defaults(wide ? f64 : f32, wide ? i64 : i32);
+    return Arrays{call(op, operands)};
+  };
+  return {function, c.operands};
+}
+
+std::string describe(const Mode& mode, const Hosts& operands) {
+  std::string text = std::string(mode.name) + ", on";
+  for (const Host& operand : operands) text += ' ' + test::describe(operand);
+  return text;
+}
+
+/// The results of each call, from a single program.
+std::vector<Hosts> run_together(const Mode& mode, const std::vector<Call>& calls) {
+  Arrays inputs;
+  for (const Call& c : calls)
+    for (const Host& operand : c.operands) inputs.push_back(to_array(operand));
+
+  std::vector<std::size_t> owners;  // the call that each output came from
+  const auto program = [&](const Arrays& traced) {
+    Arrays outputs;
+    auto next = traced.begin();
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      const auto first = std::exchange(next, next + std::ssize(calls[i].operands));
+      for (const Array& output : calls[i].function(Arrays(first, next))) outputs.push_back(output);
+      owners.resize(outputs.size(), i);
+    }
+    return outputs;
+  };
+  const Arrays outputs = mode.run(program, inputs);
+
+  std::vector<Hosts> results(calls.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    results[owners[i]].push_back(to_host(outputs[i]));
+  return results;
+}
+
+Hosts run_plainly(const Call& c) { return run_together(eager_interpreted, {c})[0]; }
+
+Real largest_finite(const Host& x) {
+  Real largest = 0;
+  for (const Real value : x.values)
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+// Values.
+
+testing::AssertionResult matches_digest(const Host& actual, const Case& c) {
+  if (actual.dtype != c.expected.dtype || actual.shape != c.expected.shape)
+    return matches(actual, c.expected);
+  // Rounding errors add up as a random walk does.
+  Margin margin = c.margin;
+  margin.floor = (1 + largest_finite(actual)) * std::sqrt(Real(actual.values.size()));
+  const Shape shape(c.expected.values.size());
+  return matches({actual.dtype, shape, digest(actual)}, {actual.dtype, shape, c.expected.values},
+                 margin)
+         << " (in the digest of " << test::describe(actual) << ')';
+}
+
+/// Once a result has the right digest, it shows other modes which of their elements are wrong.
+void expand_digest(const Row& row, Case& c) {
+  const Host result = run_plainly(call_of(row, c))[0];
+  EXPECT_TRUE(matches_digest(result, c)) << describe(eager_interpreted, c.operands);
+  c.expected = result;
+  c.margin.floor += largest_finite(result);
+  c.is_digest = false;
+}
+
+void expect_values(const Mode& mode, const Row& row, const std::vector<Case>& cases) {
+  std::vector<Call> calls;
+  for (const Case& c : cases) calls.push_back(call_of(row, c));
+  const std::vector<Hosts> results = run_together(mode, calls);
+  for (std::size_t i = 0; i < cases.size(); ++i)
+    EXPECT_TRUE(matches(results[i][0], cases[i].expected, cases[i].margin))
+        << describe(mode, cases[i].operands);
+}
+
+// Derivatives.
+
+/// Uneven numbers between -1 and 1, in an array of this shape.
+Host noise(DType dtype, const Shape& shape, std::size_t stream) {
+  Host x = filled(shape, 0, dtype);
+  for (std::size_t i = 0; i < x.values.size(); ++i)
+    x.values[i] = (scattered(i, stream) - 2046.5L) / 2048;
+  return x;
+}
+
+/// One number that depends on every output. It is not linear, so that the transpose of a linear op
+/// is itself differentiated at the second order.
+Array loss(const Arrays& outputs) {
+  Array total = 0.0;
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const Array& y = outputs[k];
+    total += sum(y * (to_array(noise(y.dtype(), y.shape(), 7 + k)) + y * 0.125));
+  }
+  return total;
+}
+
+/// The call that gives the gradient of `loss` in each float operand.
+Call differentiated(const Call& c) {
+  const auto gradient = [f = c.function](const Arrays& operands) {
+    Arrays floats;
+    for (const Array& x : operands)
+      if (is_floating(x.dtype())) floats.push_back(x);
+    const auto of_floats = [&](const Arrays& traced) {
+      Arrays merged = operands;
+      auto next = traced.begin();
+      for (Array& x : merged)
+        if (is_floating(x.dtype())) x = *next++;
+      return loss(f(merged));
+    };
+    return gradients(of_floats, floats);
+  };
+  return {gradient, c.operands};
+}
+
+Real loss_after_step(Call c, std::size_t operand, const Host& direction, Real step) {
+  for (std::size_t i = 0; i < direction.values.size(); ++i)
+    c.operands[operand].values[i] += step * direction.values[i];
+  const auto total = [&](const Arrays& operands) { return Arrays{loss(c.function(operands))}; };
+  return run_plainly({total, c.operands})[0].values[0];
+}
+
+/// Holds the gradient of an f64 call against central differences, along a direction per operand.
+void expect_finite_differences(const Call& c, const Hosts& gradient) {
+  constexpr Real step = 0x1p-20;
+  auto slope = gradient.begin();
+  for (std::size_t k = 0; k < c.operands.size(); ++k) {
+    if (!is_floating(c.operands[k].dtype)) continue;
+    SCOPED_TRACE(describe(eager_interpreted, c.operands) + ", in operand " + std::to_string(k));
+    ASSERT_EQ(test::describe(*slope), test::describe(c.operands[k]));
+    const Host direction = noise(f64, slope->shape, 11 + k);
+    Real along = 0, scale = 1;
+    for (std::size_t i = 0; i < direction.values.size(); ++i) {
+      along += slope->values[i] * direction.values[i];
+      scale += std::abs(slope->values[i] * direction.values[i]);
+    }
+    const Real ahead = loss_after_step(c, k, direction, step);
+    const Real behind = loss_after_step(c, k, direction, -step);
+    EXPECT_NEAR(along, (ahead - behind) / (2 * step), 1e-6 * scale + 1e-8 * std::abs(ahead));
+    ++slope;
+  }
+}
+
+void expect_gradient(const Hosts& actual, const Hosts& wide, DType dtype) {
+  ASSERT_EQ(actual.size(), wide.size());
+  for (std::size_t k = 0; k < wide.size(); ++k) {
+    const Margin margin{.narrow = 1e-4, .wide = 1e-10, .floor = 1 + largest_finite(wide[k])};
+    EXPECT_TRUE(matches(actual[k], {dtype, wide[k].shape, wide[k].values}, margin));
+  }
+}
+
+Case widened(Case c) {
+  c.dtype = f64;
+  for (Host& operand : c.operands)
+    if (is_floating(operand.dtype)) operand.dtype = f64;
+  return c;
+}
+
+/// Finite differences vouch for the eager f64 derivative, and that for the other modes and for f32.
+void expect_derivatives(const Row& row, const std::vector<Case>& cases, int order) {
+  const auto derivative = [&](const Case& c, int times) {
+    Call result = call_of(row, c);
+    while (times-- > 0) result = differentiated(result);
+    return result;
+  };
+  std::vector<Call> calls;
+  std::vector<Hosts> expected;
+  for (const Case& c : cases) {
+    const Call below = derivative(widened(c), order - 1);
+    expected.push_back(run_plainly(differentiated(below)));
+    expect_finite_differences(below, expected.back());
+    calls.push_back(derivative(c, order));
+  }
+  for (const Mode& mode : {eager_interpreted, jit_interpreted, jit_native}) {
+    const std::vector<Hosts> results = run_together(mode, calls);
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      SCOPED_TRACE(describe(mode, cases[i].operands));
+      expect_gradient(results[i], expected[i], cases[i].dtype);
+    }
+  }
+}
+
+/// The cases that have a derivative: both dtypes of the first shape, and one of each other.
+std::vector<Case> smooth_cases(const Row& row) {
+  std::vector<Case> chosen;
+  if (row.derivatives == Derivatives::unchecked) return chosen;
+  for (const Case& c : row.cases()) {
+    if (!c.is_smooth || !is_floating(c.expected.dtype)) continue;
+    if (c.operands.empty() || !is_floating(c.operands[0].dtype)) continue;
+    const auto same_shape = [](const Host& a, const Host& b) { return a.shape == b.shape; };
+    if (chosen.size() < 2 || !std::ranges::equal(c.operands, chosen.back().operands, same_shape))
+      chosen.push_back(c);
+  }
+  return chosen;
+}
+
+std::vector<Row> every_row() {
+  std::vector<Row> rows = elementwise_rows();
+  for (Row& row : array_rows()) rows.push_back(std::move(row));
+  return rows;
+}
+
+std::vector<Row> differentiable_rows() {
+  std::vector<Row> rows;
+  for (Row& row : every_row())
+    if (!smooth_cases(row).empty()) rows.push_back(std::move(row));
+  return rows;
+}
+
+class Values : public testing::TestWithParam<Row> {};
+class Slopes : public testing::TestWithParam<Row> {};
+
+TEST_P(Values, MatchTheReference) {
+  const Row& row = GetParam();
+  std::vector<Case> cases = row.cases();
+  ASSERT_FALSE(cases.empty());
+  for (Case& c : cases)
+    if (c.is_digest) expand_digest(row, c);
+  expect_values(eager_interpreted, row, cases);
+  expect_values(jit_interpreted, row, cases);
+  // Eager kernels are compiled one by one, so one case stands for the rest.
+  expect_values(eager_native, row, {cases.front()});
+  std::erase_if(cases, [](const Case& c) { return !c.compile; });
+  expect_values(jit_native, row, cases);
+}
+
+TEST_P(Slopes, GradMatchesFiniteDifferences) {
+  expect_derivatives(GetParam(), smooth_cases(GetParam()), 1);
+}
+
+TEST_P(Slopes, GradOfGradMatchesFiniteDifferences) {
+  expect_derivatives(GetParam(), {widened(smooth_cases(GetParam()).front())}, 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, Values, testing::ValuesIn(every_row()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Ops, Slopes, testing::ValuesIn(differentiable_rows()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace cotan::test

@@ -1,0 +1,115 @@
+"""Records JAX's results for the op table, so that the tests need no Python.
+
+Each `jax(expression, calls, dtypes)` in tests/ops/array_rows.cpp becomes a section of
+tests/ops/references.txt; tests/ops/table.hpp describes the arguments. Run this with a Python that
+has JAX, such as the one that `./dev bench` installs.
+"""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+FOLDER = Path(__file__).resolve().parent.parent / "tests" / "ops"
+ROW = re.compile(r'\bjax\(((?:\s*"[^"]*",?)+)\)')
+LONGEST_IN_FULL = 6  # a longer result is recorded as its digest
+
+FLOATS = ["f32", "f64"]
+INTEGERS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+DTYPE_SETS = {"floats": FLOATS, "numbers": FLOATS + INTEGERS, "all": FLOATS + INTEGERS + ["bool"]}
+NAMES = {
+    "np": np,
+    "jnp": jax.numpy,
+    "nn": jax.nn,
+    "random": jax.random,
+    "key": jax.random.key,
+    "key_data": jax.random.key_data,
+}
+
+
+# The next three functions mirror those of tests/ops/jax_cases.cpp.
+def scattered(count: int, stream: int) -> Any:
+    return (np.arange(count) * (1543 + 202 * stream) + 977 * stream + 611) % 4093
+
+
+def make_operand(text: str, position: int, dtype: str) -> Any:
+    sizes, _, bound = text.partition("<")
+    shape = [] if sizes == "()" else [int(size) for size in sizes.split("x")]
+    n = scattered(math.prod(shape), position).reshape(shape)
+    if bound:
+        return (n % (2 * int(bound)) - int(bound)).astype(np.int32)
+    if dtype == "bool":
+        return n % 3 == 0
+    kind, width = dtype[0], int(dtype[1:])
+    values = (n - 2046.25) / 1024 if kind == "f" else n % 251 - (125 if kind == "i" else 0)
+    return values.astype(f"{kind}{width // 8}")
+
+
+def digest(values: Any) -> list[float]:
+    weights = [1 + scattered(values.size, stream) % 61 for stream in (5, 6)]
+    if values.dtype.kind == "f":
+        return [math.fsum(values * (w + 30) / 64) for w in weights]
+    return [int(np.sum(values.astype(np.int64) * w)) for w in weights]
+
+
+def evaluate(expression: str, call: str, dtype: str) -> Any:
+    with jax.enable_x64(dtype.endswith("64")):
+        operands = {
+            "abc"[position]: jax.numpy.asarray(make_operand(text, position, dtype))
+            for position, text in enumerate(call.split())
+        }
+        return np.asarray(eval(expression, NAMES | operands))
+
+
+def dtype_name(dtype: Any) -> str:
+    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def describe(result: Any) -> str:
+    """The shape and the values, as `2x3|1 2 3 4 5 6`."""
+    flat = result.ravel()
+    in_full = flat.size <= LONGEST_IN_FULL
+    numbers = flat.tolist() if in_full else digest(flat)
+    words = [f"{x:.14g}" if isinstance(x, float) else str(int(x)) for x in numbers]
+    shape = "x".join(map(str, result.shape)) or "()"
+    return f"{shape}|{'' if in_full else 'digest '}{' '.join(words)}"
+
+
+def record_call(expression: str, call: str, dtypes: list[str]) -> Iterator[str]:
+    """A line for each distinct result."""
+    results = {dtype: evaluate(expression, call, dtype) for dtype in dtypes}
+    groups: dict[str, list[str]] = {}
+    for dtype, result in results.items():
+        gives = dtype_name(result.dtype)
+        # The operands are the same in both float types, so f64 has the better value for f32 too.
+        best = results.get("f64", result) if dtype == gives == "f32" else result
+        groups.setdefault(describe(best), []).append(
+            dtype if gives == dtype else f"{dtype}>{gives}"
+        )
+    for text, names in groups.items():
+        yield f"  {call}|{' '.join(names)}|{text}"
+
+
+def record_row(expression: str, calls: str, dtype_set: str = "all") -> Iterator[str]:
+    yield f"{expression} | {calls} | {dtype_set}"
+    dtypes = DTYPE_SETS.get(dtype_set, [dtype_set])
+    first, *others = calls.split("; ")
+    yield from record_call(expression, first, dtypes)
+    for call in others:
+        yield from record_call(expression, call, [dtype for dtype in dtypes if dtype in FLOATS])
+
+
+def main() -> None:
+    lines = [f"# Written by tools/make_references.py with JAX {jax.__version__}. Do not edit."]
+    for arguments in dict.fromkeys(ROW.findall((FOLDER / "array_rows.cpp").read_text())):
+        lines.extend(record_row(*ast.literal_eval(f"({arguments})")))
+    (FOLDER / "references.txt").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
