@@ -54,8 +54,7 @@ Value flip_sign(Value x, Value word) {
   return bitcast(bits_of(x) ^ (word & bits_of(x.like(-0.0))), x.dtype());
 }
 
-// Floats the size of `shift` are 1 apart, so adding it rounds, and leaves the result in the low
-// bits.
+// Floats as large as `shift` are 1 apart, so adding it rounds, into the low bits.
 Whole nearest_whole(Value x, double factor, int bias) {
   const double shift = std::ldexp(1.5, format_of(x).fraction_bits) + bias;
   const Value shifted = factor == 1 ? x + shift : multiply_add(x, factor, shift);

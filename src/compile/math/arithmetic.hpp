@@ -64,7 +64,7 @@ Value power_of_two(Value word);
 struct Pair {
   Value high, low;
 };
-/// Needs `a` to be 0 or of no lower exponent than `b`.
+/// Needs `a` to be the larger of the two, or else a multiple of the last place of `b`.
 Pair exact_sum(ValueOrNumber a, ValueOrNumber b);
 Pair exact_product(Value a, Value b, bool has_fma);
 

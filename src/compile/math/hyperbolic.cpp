@@ -10,8 +10,7 @@ namespace {
 using std::numbers::ln2;
 using std::numbers::log2e;
 
-// f(a + r) = f(a) cosh(r) + f'(a) sinh(r), and at a = n log(2) both f and f' are 2^n / 2 ± 2^-n
-// / 2.
+// f(a + r) = f(a) cosh(r) + f'(a) sinh(r). At a = n log(2), f and f' are (2^n ± 2^-n) / 2.
 Value sinh_or_cosh(loops::Math function, Value x) {
   const bool is_sinh = function == loops::Math::sinh;
   const int bias = format_of(x).bias;

@@ -15,8 +15,8 @@ struct Correction {
   Value a, b;
 };
 
-// A polynomial in f would be too long for f64, which uses log(1 + f) = 2 atanh(s) and 2 s = f - s
-// f.
+// For f64 a polynomial in f would be too long, so it uses log(1 + f) = 2 atanh(s),
+// where s = f / (2 + f), and so 2 s = f - s f.
 Correction correction_of(Value f) {
   if (f.dtype() == f32) return {f * f, polynomial(f, log1p_fit)};
   const Value s = f / (f + 2), square = s * s;

@@ -15,26 +15,39 @@ Value subtract_quarter_turns(Value x, Value n, bool has_fma) {
   return convert(subtract_multiple(wide, convert(n, f64), short_half_pi_parts), x.dtype());
 }
 
-Value sin_or_cos(loops::Math function, Value x, bool has_fma) {
-  const int width = format_of(x).width;
+// |x| = n pi / 2 + r. The Builder shares this between the functions of one argument.
+struct Angle {
+  Value quadrant;      // n, in the low bits
+  Value sine, cosine;  // of r
+  Value is_too_large;  // for the few parts of pi that are subtracted
+};
+
+Angle reduce(Value x, bool has_fma) {
   const Value size = abs(x);
   const Whole n = nearest_whole(size, 2 / std::numbers::pi, 0);
   const Value r = subtract_quarter_turns(size, n.value, has_fma), square = r * r;
-  const Value sine = odd_polynomial(r, sin_fit);
-  const Value cosine = multiply_add(square, polynomial(square, cos_fit), 1);
-
-  const bool is_sin = function == loops::Math::sin;
-  const Value quadrant = is_sin ? n.word : n.word + 1;
-  const Value is_odd = bitcast(quadrant << (width - 1), width == 32 ? i32 : i64) < 0;
-  const Value sign = quadrant << (width - 2);
-  const Value y = flip_sign(select(is_odd, cosine, sine), is_sin ? sign ^ bits_of(x) : sign);
-  return patch(y, size > by_dtype(x, 0x1p17, 0x1p20), function, x);
+  return {n.word, odd_polynomial(r, sin_fit), multiply_add(square, polynomial(square, cos_fit), 1),
+          size > by_dtype(x, 0x1p17, 0x1p20)};
 }
+
+Value at_top(Value word, int bit) { return word << (format_of(word).width - 1 - bit); }
+
+// A blend reads the top bit, so this needs no comparison.
+Value is_odd(Value word) { return bitcast(at_top(word, 0), word.dtype() == u32 ? i32 : i64) < 0; }
 
 }  // namespace
 
-Value sin(Value x, bool has_fma) { return sin_or_cos(loops::Math::sin, x, has_fma); }
-Value cos(Value x, bool has_fma) { return sin_or_cos(loops::Math::cos, x, has_fma); }
+Value sin(Value x, bool has_fma) {
+  const auto [quadrant, sine, cosine, is_too_large] = reduce(x, has_fma);
+  const Value y = select(is_odd(quadrant), cosine, sine);
+  return patch(flip_sign(y, at_top(quadrant, 1) ^ bits_of(x)), is_too_large, loops::Math::sin, x);
+}
+
+Value cos(Value x, bool has_fma) {
+  const auto [quadrant, sine, cosine, is_too_large] = reduce(x, has_fma);
+  const Value y = select(is_odd(quadrant), sine, cosine);
+  return patch(flip_sign(y, at_top(quadrant + 1, 1)), is_too_large, loops::Math::cos, x);
+}
 
 // Above 1, atan(x) = pi / 2 - atan(1 / x).
 Value atan(Value x) {
