@@ -67,19 +67,19 @@ Shape row_major_strides(const Shape& shape) {
   return strides;
 }
 
-std::size_t resolve_axis(std::string_view op, std::int64_t axis, std::size_t rank) {
-  const auto count = static_cast<std::int64_t>(rank);
+std::size_t resolve_axis(std::string_view op, std::int64_t axis, const Spec& array,
+                         std::size_t added) {
+  const auto count = static_cast<std::int64_t>(array.shape.size() + added);
   if (axis < -count || axis >= count)
-    fail("{} was given axis {}, which is out of range for {} {}", op, axis, rank,
-         rank == 1 ? "axis" : "axes");
+    fail("{} was given axis {}, which is out of range for {}", op, axis, array);
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
 
-Ints resolve_axes(std::string_view op, const Axes& axes, std::size_t rank) {
-  if (axes.is_every()) return first_axes(rank);
+Ints resolve_axes(std::string_view op, const Axes& axes, const Spec& array, std::size_t added) {
+  if (axes.is_every()) return first_axes(array.shape.size());
   Ints resolved;
   for (const std::int64_t given : axes.list()) {
-    const auto axis = static_cast<std::int64_t>(resolve_axis(op, given, rank));
+    const auto axis = static_cast<std::int64_t>(resolve_axis(op, given, array, added));
     if (resolved.contains(axis)) fail("{} was given axis {} twice", op, axis);
     resolved.push_back(axis);
   }

@@ -19,17 +19,24 @@ std::optional<Shape> try_broadcast(const Shape& a, const Shape& b);
 /// The element strides of a dense, row-major array.
 Shape row_major_strides(const Shape& shape);
 
-/// `axis` counted from the front. `op` names the caller in the error.
-std::size_t resolve_axis(std::string_view op, std::int64_t axis, std::size_t rank);
+/// An axis of `array`, once `added` more are inserted, counted from the front. `op` is for the
+/// error.
+std::size_t resolve_axis(std::string_view op, std::int64_t axis, const Spec& array,
+                         std::size_t added = 0);
 /// The axes counted from the front, in the order given. Repeats are an error.
-Ints resolve_axes(std::string_view op, const Axes& axes, std::size_t rank);
+Ints resolve_axes(std::string_view op, const Axes& axes, const Spec& array, std::size_t added = 0);
 
 /// 0, 1, ..., count - 1.
 Ints first_axes(std::size_t count);
 
+/// All of a Spec but its sizes.
+inline std::uint64_t header_word(const Spec& spec) {
+  return static_cast<std::uint64_t>(spec.dtype) | std::uint64_t{spec.weak} << 8U |
+         spec.shape.size() << 16U;
+}
+
 inline void append_key(Words& key, const Spec& spec) {
-  key.push_back(static_cast<std::uint64_t>(spec.dtype) | std::uint64_t{spec.weak} << 8U |
-                spec.shape.size() << 16U);
+  key.push_back(header_word(spec));
   for (const Dim size : spec.shape) key.push_back(DimAccess::bits(size));
 }
 

@@ -187,7 +187,6 @@ Value Builder::allocate(DType dtype, Dim size, Space space) {
   return append({Op::allocate, byte(space), {dtype, Form::buffer}, {}, DimAccess::bits(size)});
 }
 
-// Opens up the sums and multiples among the terms, so that strides show.
 Affine Builder::flattened(const Affine& index) const {
   constexpr int most_steps = 32;  // a long chain of additions is better left as one value
   Affine flat{index.offset};

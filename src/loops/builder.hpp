@@ -87,6 +87,9 @@ class Builder {
   void product(Op op, const Product& product, std::span<const Value> matrices,
                FunctionRef<void(std::span<const Value>)> body);
 
+  /// `index` with the constants, sums and multiples among its terms opened up, so that strides
+  /// show.
+  [[nodiscard]] Affine flattened(const Affine& index) const;
   /// Whether `value` can be used here: its block is still open.
   [[nodiscard]] bool in_scope(Value value) const;
 
@@ -121,7 +124,6 @@ class Builder {
   void write(Instr instr, Value value, Value mask);
   void nest(Instr owner, std::span<const Type> arguments, bool hoists,
             FunctionRef<void(std::span<const Value>)> body);
-  [[nodiscard]] Affine flattened(const Affine& index) const;
 
   Function function_;
   std::vector<Position> positions_;  // of each value

@@ -1,0 +1,100 @@
+// Graph, the first of the two intermediate forms: typed SSA over whole arrays, with nested regions.
+// Nodes stand in a flat vector in program order, and refer to values by number.
+#pragma once
+
+#include "core/shape.hpp"
+
+#include <memory>
+
+namespace cotan::detail {
+
+struct Graph;
+struct Primitive;
+
+enum class ValueId : std::uint32_t {};
+using Region = std::shared_ptr<const Graph>;
+using Specs = SmallVector<Spec, 1>;
+
+/// The static arguments of a primitive. Each says what its own mean; any pass can hash and print
+/// them.
+struct Params {
+  Ints ints = {};
+  Shape dims = {};  // sizes and positions: an eager kernel is generic in these
+  std::vector<Region> regions = {};
+
+  [[nodiscard]] bool empty() const { return ints.empty() && dims.empty() && regions.empty(); }
+};
+
+struct Node {
+  const Primitive* primitive;
+  SmallVector<ValueId, 4> operands;
+  ValueId result;  // the first; any others follow it
+  std::uint32_t result_count;
+  std::uint32_t params;
+  Location location;
+
+  [[nodiscard]] ValueId result_at(std::size_t i) const {
+    return static_cast<ValueId>(static_cast<std::size_t>(result) + i);
+  }
+};
+
+/// It is closed: each array that it reads is an input, or a scalar literal.
+struct Graph {
+  struct Value {
+    Spec spec;
+    std::uint32_t producer;
+  };
+  static constexpr std::uint32_t no_producer = ~0U;
+
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<Params> params{1};  // the first is empty, and most nodes share it
+  std::vector<ValueId> inputs, outputs;
+
+  [[nodiscard]] const Spec& spec(ValueId id) const {
+    return values[static_cast<std::size_t>(id)].spec;
+  }
+  [[nodiscard]] const Params& params_of(const Node& node) const { return params[node.params]; }
+  /// Null for an input.
+  [[nodiscard]] const Node* producer(ValueId id) const {
+    const std::uint32_t node = values[static_cast<std::size_t>(id)].producer;
+    return node == no_producer ? nullptr : &nodes[node];
+  }
+
+  ValueId add_input(Spec spec);
+  /// Returns its first result.
+  ValueId add_node(const Primitive& primitive, std::span<const ValueId> operands,
+                   const Params& node_params, std::span<const Spec> results, Location location);
+};
+
+/// A table with an entry for each value of a Graph.
+template <class T>
+class PerValue {
+ public:
+  explicit PerValue(const Graph& graph, const T& initial = T())
+      : entries_(graph.values.size(), Entry{initial}) {}
+
+  T& operator[](ValueId id) { return entries_[static_cast<std::size_t>(id)].value; }
+  const T& operator[](ValueId id) const { return entries_[static_cast<std::size_t>(id)].value; }
+
+ private:
+  struct Entry {  // keeps std::vector<bool> away
+    T value;
+  };
+  std::vector<Entry> entries_;
+};
+
+/// Drops the nodes that no output needs and that have no effect. Values keep their numbers.
+void remove_dead_nodes(Graph& graph);
+
+/// Appends words that are equal for two graphs only if they compile to the same program.
+void append_key(Words& key, const Graph& graph);
+void append_key(Words& key, const Params& params);
+
+std::string to_string(const Graph& graph);
+
+/// Reports a bug, and blames `pass`, unless each node follows its operands and has the inferred
+/// type.
+void verify(const Graph& graph, std::string_view pass);
+
+}  // namespace cotan::detail

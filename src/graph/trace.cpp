@@ -1,0 +1,296 @@
+#include "graph/trace.hpp"
+
+#include "core/error.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+// Each level costs C++ stack, in the user's function and in every pass over its regions.
+constexpr int max_depth = 200;
+
+std::atomic<std::uint64_t> next_serial = 1;
+EagerHook eager_hook = nullptr;
+
+bool is_stored_scalar(const Array& array) { return is_stored(array) && shape_of(array).empty(); }
+
+std::string made_at(const ArrayNode& node) {
+  return is_known(node.origin) ? ", made at " + to_string(node.origin) + "," : "";
+}
+
+}  // namespace
+
+const Params no_params;
+
+// The stack of traces. Inner ones have higher serial numbers.
+class Recorder {
+ public:
+  static inline constinit thread_local Trace* innermost = nullptr;
+
+  static Trace& owner_of(const ArrayNode& node) {
+    for (Trace* trace = innermost; trace != nullptr; trace = trace->outer_)
+      if (trace->serial_ == node.trace) return *trace;
+    fail(
+        "a recorded {}{} is used after its trace ended, or on another thread. Return it from the "
+        "traced function instead of storing it elsewhere",
+        node.spec, made_at(node));
+  }
+
+  static Trace* innermost_staging() {
+    Trace* trace = innermost;
+    while (trace != nullptr && trace->mode_ != Trace::Mode::staging) trace = trace->outer_;
+    return trace;
+  }
+
+  static bool is_deferring() {
+    for (const Trace* trace = innermost; trace != nullptr; trace = trace->outer_)
+      if (trace->mode_ != Trace::Mode::running) return true;
+    return false;
+  }
+
+  static void dispatch(const Application& op, Arrays& results) {
+    Trace* target = nullptr;
+    const auto consider = [&](Trace* trace) {
+      if (target == nullptr || (trace != nullptr && trace->serial_ > target->serial_))
+        target = trace;
+    };
+    for (const Array& operand : op.operands)
+      if (!is_stored(operand)) consider(&owner_of(node_of(operand)));
+    if (innermost != nullptr && (target != nullptr || !folds(op))) consider(innermost_staging());
+    if (target != nullptr)
+      target->record(op, results);
+    else
+      eager_hook(op, results);
+  }
+
+  static Array try_stored(const Array& array) {
+    if (is_stored(array)) return array;
+    const ArrayNode& node = node_of(array);
+    Trace& trace = owner_of(node);
+    const Array known = trace.known(node.value);
+    return known.has_value() ? try_stored(known) : trace.compute_constant(node.value);
+  }
+
+ private:
+  // Arithmetic on known scalars is done at once, even while staging.
+  static bool folds(const Application& op) {
+    return op.primitive.is_elementwise && !op.primitive.can_fail &&
+           std::ranges::all_of(op.operands, is_stored_scalar) &&
+           std::ranges::all_of(op.params.dims, &Dim::is_constant);
+  }
+};
+
+void install_eager_hook(EagerHook hook) { eager_hook = hook; }
+bool is_staging() { return Recorder::is_deferring(); }
+
+Arrays bind_all(const Primitive& primitive, std::span<const Array> operands, const Params& params) {
+  Arrays results;
+  Recorder::dispatch({primitive, operands, params}, results);
+  return results;
+}
+
+Array bind_one(const Primitive& primitive, std::span<const Array> operands, const Params& params) {
+  return std::move(bind_all(primitive, operands, params)[0]);
+}
+
+Arrays bind_node(const Graph& graph, const Node& node, std::span<const Array> operands) {
+  const Params& params = graph.params_of(node);
+  if (node.primitive == &literal_p)
+    return {make_scalar(literal_value(params), graph.spec(node.result))};
+  const BlameScope blame(is_known(node.location) ? node.location : current_site());
+  return bind_all(*node.primitive, operands, params);
+}
+
+Arrays bind_graph(const Graph& graph, std::span<const Array> inputs) {
+  PerValue<Array> values(graph);
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
+  for (const Node& node : graph.nodes) {
+    Arrays results = bind_node(graph, node, arrays_at(values, node.operands));
+    for (std::size_t i = 0; i < results.size(); ++i)
+      values[node.result_at(i)] = std::move(results[i]);
+  }
+  return arrays_at(values, graph.outputs);
+}
+
+Arrays arrays_at(const PerValue<Array>& arrays, std::span<const ValueId> ids) {
+  Arrays found;
+  for (const ValueId id : ids) found.push_back(arrays[id]);
+  return found;
+}
+
+Flags append_present(Arrays& list, std::span<const Array> arrays) {
+  Flags is_present;
+  for (const Array& array : arrays) {
+    is_present.push_back(array.has_value());
+    if (array.has_value()) list.push_back(array);
+  }
+  return is_present;
+}
+
+Array try_stored(const Array& array) { return Recorder::try_stored(array); }
+
+Array stored(const Array& array) {
+  Array result = try_stored(array);
+  if (!result.has_value())
+    fail(
+        "the value of this {}{} depends on the inputs of a traced function, so it cannot be read "
+        "or "
+        "branched on yet. Use where or cond to choose, or make it a static argument",
+        spec_of(array), made_at(node_of(array)));
+  return result;
+}
+
+Trace::Trace(Mode mode) : mode_(mode), serial_(next_serial++), outer_(Recorder::innermost) {
+  int depth = 0;
+  for (const Trace* trace = outer_; trace != nullptr; trace = trace->outer_) ++depth;
+  if (depth >= max_depth)
+    fail("transforms are nested more than {} deep. Does a traced function call itself?", max_depth);
+  Recorder::innermost = this;
+}
+
+Trace::~Trace() { stop(); }
+
+void Trace::stop() {
+  if (std::exchange(is_recording_, false)) Recorder::innermost = outer_;
+}
+
+Array& Trace::known(ValueId value) {
+  if (known_.size() < graph_.values.size()) known_.resize(graph_.values.size());
+  return known_[static_cast<std::size_t>(value)];
+}
+
+Array Trace::array_for(ValueId value) {
+  Array array = ArrayAccess::adopt(new ArrayNode(graph_.spec(value)));
+  ArrayNode& node = node_of(array);
+  node.trace = serial_;
+  node.value = value;
+  node.origin = current_site();
+  return array;
+}
+
+Array Trace::add_input(const Spec& spec) {
+  return array_for(own_inputs_.emplace_back(graph_.add_input(spec)));
+}
+
+Array Trace::add_input(const Array& value) {
+  if (!is_stored(value)) Recorder::owner_of(node_of(value));
+  Array input = add_input(spec_of(value));
+  if (mode_ == Mode::running) known(own_inputs_.back()) = value;
+  return input;
+}
+
+Arrays Trace::add_inputs_of(const Graph& graph) {
+  Arrays inputs;
+  for (const ValueId input : graph.inputs) inputs.push_back(add_input(graph.spec(input)));
+  return inputs;
+}
+
+ValueId Trace::value_of(const Array& array) {
+  const ArrayNode& node = node_of(array);
+  if (node.trace == serial_) return node.value;
+  if (const std::optional<Scalar> scalar = scalar_value(array)) {
+    const Params params = literal_params(*scalar, node.spec);
+    const auto [entry, is_new] =
+        literals_.try_emplace({2 * params.ints[0] + params.ints[1], params.ints[2]});
+    if (is_new)
+      known(entry->second = graph_.add_node(literal_p, {}, params, {&node.spec, 1}, {})) = array;
+    return entry->second;
+  }
+  if (!is_stored(array)) Recorder::owner_of(node);
+  const auto identity = is_stored(array) ? reinterpret_cast<std::uintptr_t>(&node)
+                                         : static_cast<std::uint64_t>(node.value);
+  const auto [entry, is_new] = captured_.try_emplace({node.trace, identity});
+  if (is_new) {
+    entry->second = captured_inputs_.emplace_back(graph_.add_input(node.spec));
+    captures_.push_back(array);
+    known(entry->second) = array;
+  }
+  return entry->second;
+}
+
+void Trace::record(const Application& op, Arrays& results) {
+  SmallVector<ValueId, 4> operands;
+  for (const Array& operand : op.operands) operands.push_back(value_of(operand));
+  OperandSpecs operand_specs;
+  for (const Array& operand : op.operands) operand_specs.push_back(&spec_of(operand));
+  const Specs specs = op.primitive.infer(operand_specs, op.params);
+  for (const Spec& spec : specs) check_size(spec);
+
+  Arrays computed;
+  if (mode_ == Mode::running) {
+    Arrays inputs;
+    for (const ValueId operand : operands) inputs.push_back(known(operand));
+    computed = bind_all(op.primitive, inputs, op.params);
+  }
+  graph_.add_node(op.primitive, operands, op.params, specs, current_site());
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const ValueId result = graph_.nodes.back().result_at(i);
+    if (mode_ == Mode::running) known(result) = std::move(computed[i]);
+    results.push_back(array_for(result));
+  }
+}
+
+// Evaluates what `value` depends on, unless that includes an input or a named size.
+Array Trace::compute_constant(ValueId value) {
+  std::vector<const Node*> needed;
+  std::unordered_map<ValueId, Array> values;
+  for (std::vector<ValueId> pending{value}; !pending.empty();) {
+    const ValueId id = pending.back();
+    pending.pop_back();
+    const auto [entry, is_new] = values.try_emplace(id);
+    if (!is_new) continue;
+    if (known(id).has_value()) {
+      if (!(entry->second = try_stored(known(id))).has_value()) return {};
+      continue;
+    }
+    const Node* node = graph_.producer(id);
+    if (node == nullptr || !std::ranges::all_of(graph_.params_of(*node).dims, &Dim::is_constant))
+      return {};
+    needed.push_back(node);
+    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+  }
+
+  std::ranges::sort(needed);
+  for (const Node* node : needed) {
+    Arrays operands, results;
+    for (const ValueId operand : node->operands) operands.push_back(values[operand]);
+    eager_hook({*node->primitive, operands, graph_.params_of(*node)}, results);
+    for (std::size_t i = 0; i < results.size(); ++i) values[node->result_at(i)] = results[i];
+  }
+  return known(value) = values[value];
+}
+
+ClosedGraph Trace::finish(std::span<const Array> outputs) {
+  for (const Array& output : outputs) graph_.outputs.push_back(value_of(output));
+  stop();
+  known_.resize(graph_.values.size());
+  graph_.inputs = std::move(own_inputs_);
+  graph_.inputs.insert(graph_.inputs.end(), captured_inputs_.begin(), captured_inputs_.end());
+  remove_dead_nodes(graph_);
+  return {std::move(graph_), std::move(captures_)};
+}
+
+Region Trace::finish_region(std::span<const Array> outputs) {
+  ClosedGraph closed = finish(outputs);
+  if (!closed.captures.empty()) bug("a region captured an array");
+  return std::make_shared<const Graph>(std::move(closed.graph));
+}
+
+Trace::Origin Trace::origin_of(const Array& array) {
+  Trace* trace = Recorder::innermost;
+  const ArrayNode& made = node_of(array);
+  const Node* node = trace != nullptr && made.trace == trace->serial_
+                         ? trace->graph_.producer(made.value)
+                         : nullptr;
+  if (node == nullptr) return {};
+  Origin origin{node->primitive, {}, trace->graph_.params_of(*node)};
+  for (const ValueId operand : node->operands) {
+    const Node* producer = trace->graph_.producer(operand);
+    const bool is_literal = producer != nullptr && producer->primitive == &literal_p;
+    origin.operands.push_back(is_literal ? trace->known(operand) : trace->array_for(operand));
+  }
+  return origin;
+}
+
+}  // namespace cotan::detail
