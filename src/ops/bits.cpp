@@ -1,0 +1,79 @@
+// Operations on the bits of integers.
+#include "ops/elementwise.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+using loops::Op;
+using loops::Value;
+
+int width_of(Value x) { return 8 * static_cast<int>(itemsize(x.dtype())); }
+Value is_valid_count(Value count) { return (count >= 0) & (count < width_of(count)); }
+
+// Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+Value threefry(Value key, Value counter) {
+  const auto high = [](Value pair) { return convert(pair >> 32, u32); };
+  const auto low = [](Value pair) { return convert(pair, u32); };
+  constexpr int rotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
+  const Value keys[] = {high(key), low(key), high(key) ^ low(key) ^ 0x1BD11BDA};
+
+  Value x = high(counter) + keys[0], y = low(counter) + keys[1];
+  for (int group = 1; group <= 5; ++group) {
+    for (const int rotation : rotations[(group - 1) % 2]) {
+      x = x + y;
+      y = ((y << rotation) | (y >> (32 - rotation))) ^ x;
+    }
+    x = x + keys[group % 3];
+    y = y + (keys[(group + 1) % 3] + group);
+  }
+  return (convert(x, u64) << 32) | convert(y, u64);
+}
+
+const Primitive and_p = elementwise("bitwise_and").lower(Op::bit_and);
+const Primitive or_p = elementwise("bitwise_or").lower(Op::bit_or);
+const Primitive xor_p = elementwise("bitwise_xor").lower(Op::bit_xor);
+const Primitive not_p = elementwise("bitwise_not").lower([](Value x) { return x ^ -1; }, 1);
+const Primitive left_shift_p =
+    elementwise("left_shift")
+        .lower([](Value x, Value count) { return select(is_valid_count(count), x << count, 0); },
+               1);
+const Primitive right_shift_p = elementwise("right_shift")
+                                    .lower(
+                                        [](Value x, Value count) {
+                                          const Value emptied = is_signed_integer(x.dtype())
+                                                                    ? x >> (width_of(x) - 1)
+                                                                    : x.like(0);
+                                          return select(is_valid_count(count), x >> count, emptied);
+                                        },
+                                        1);
+const Primitive threefry_p = elementwise("threefry_2x32").lower(threefry, 120);
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Array bitwise_and(Operand a, Operand b) { return promote_and_bind(and_p, Domain::bits, a, b); }
+Array bitwise_or(Operand a, Operand b) { return promote_and_bind(or_p, Domain::bits, a, b); }
+Array bitwise_xor(Operand a, Operand b) { return promote_and_bind(xor_p, Domain::bits, a, b); }
+Array bitwise_not(Operand x) { return promote_and_bind(not_p, Domain::bits, x); }
+Array left_shift(Operand x, Operand count) {
+  return promote_and_bind(left_shift_p, Domain::integers, x, count);
+}
+Array right_shift(Operand x, Operand count) {
+  return promote_and_bind(right_shift_p, Domain::integers, x, count);
+}
+
+Array threefry_2x32(Operand key, Operand counter) {
+  const CallSite site(key.location);
+  Array operands[] = {std::move(key.array), std::move(counter.array)};
+  for (Array& operand : operands) {
+    const Spec& spec = spec_of(operand);
+    if (spec.dtype != (spec.weak ? i64 : u64)) fail("threefry_2x32 takes u64 arrays, not {}", spec);
+    operand = adapt(std::move(operand), u64);
+  }
+  return bind_one(threefry_p, operands);
+}
+
+}  // namespace cotan

@@ -1,0 +1,173 @@
+// Matrix products.
+#include "ops/elementwise.hpp"
+
+#include <cotan/products.hpp>
+
+namespace cotan {
+namespace detail {
+namespace {
+
+// Up to these, a plain loop nest beats the set-up of the blocked kernel.
+constexpr std::int64_t shallow_depth = 4;
+constexpr std::int64_t few_multiplies = 4096;
+
+// One side of a product. Both have the same rank, and their leading axes broadcast.
+struct Factor {
+  Array matrix;
+  bool is_transposed = false;
+
+  [[nodiscard]] Factor transposed() const { return {matrix, !is_transposed}; }
+  [[nodiscard]] Array plain() const { return is_transposed ? matrix_transpose(matrix) : matrix; }
+};
+
+Array product(const Factor& a, const Factor& b);
+
+Factor factor(const Application& op, std::size_t i) { return {op[i], op.params.ints[i] != 0}; }
+
+Dim rows_of(const Shape& shape, bool is_transposed) {
+  return shape[shape.size() - (is_transposed ? 1 : 2)];
+}
+Dim columns_of(const Shape& shape, bool is_transposed) { return rows_of(shape, !is_transposed); }
+
+Shape leading_axes(const Shape& shape, std::size_t dropped) {
+  Shape leading = shape;
+  leading.resize(shape.size() - dropped);
+  return leading;
+}
+
+// A multiply and a sum, which fuse like any others. A large matrix is read in the order it lies.
+Array as_reduction(const Factor& a, const Factor& b) {
+  const auto sum_over = [](In terms, std::int64_t axis) {
+    return reduce(loops::Reduction::sum, terms, {terms.ndim() + axis}, true);
+  };
+  const Array left = a.plain(), right = b.plain();
+  if (right.shape(-1) == 1 && a.is_transposed)
+    return matrix_transpose(sum_over(a.matrix * right, -2));
+  if (left.shape(-2) == 1 && !b.is_transposed) return sum_over(matrix_transpose(left) * right, -2);
+  return squeeze(sum_over(expand_dims(left, -2) * expand_dims(b.transposed().plain(), -3), -1), -1);
+}
+
+Array simplify_product(const Application& op) {
+  Factor factors[] = {factor(op, 0), factor(op, 1)};
+  for (Factor& side : factors) {
+    const Trace::Origin origin = Trace::origin_of(side.matrix);
+    Ints swapped = first_axes(shape_of(side.matrix).size());
+    std::swap(swapped.back(), swapped[swapped.size() - 2]);
+    if (origin.primitive != &transpose_p || origin.params.ints != swapped) continue;
+    side = {origin.operands[0], !side.is_transposed};
+    return product(factors[0], factors[1]);
+  }
+
+  const auto& [a, b] = factors;
+  const Dim rows = rows_of(shape_of(a.matrix), a.is_transposed),
+            depth = columns_of(shape_of(a.matrix), a.is_transposed);
+  const Dim columns = columns_of(shape_of(b.matrix), b.is_transposed);
+  const bool is_thin =
+      known_at_most(rows, 1) || known_at_most(columns, 1) || known_at_most(depth, shallow_depth);
+  const bool is_blocked = is_floating(spec_of(a.matrix).dtype) && !is_thin &&
+                          !known_at_most(rows * columns * depth, few_multiplies);
+  return is_blocked ? Array() : as_reduction(a, b);
+}
+
+const Primitive product_p{
+    .name = "product",
+    .infer = [](const OperandSpecs& in, const Params& params) -> Specs {
+      Shape shape = *try_broadcast(leading_axes(in[0]->shape, 2), leading_axes(in[1]->shape, 2));
+      shape.append(Shape{rows_of(in[0]->shape, params.ints[0] != 0),
+                         columns_of(in[1]->shape, params.ints[1] != 0)});
+      return {{in[0]->dtype, shape}};
+    },
+    .jvp =
+        [](const Tangents& op) {
+          const auto term = [&](In a, In b) {
+            return a.has_value() && b.has_value() ? bind_one(op.primitive, {a, b}, op.params)
+                                                  : Array();
+          };
+          // Transposed in reverse, this gives the cotangent of `a` first, and frees `b` to be
+          // updated.
+          const Array from_second = term(op[0], op.tangents[1]);
+          return add_tangents(from_second, term(op.tangents[0], op[1]));
+        },
+    .transpose =
+        [](Transposition& op, const RegionTransforms&) {
+          const Factor a = factor(op, 0), b = factor(op, 1), cotangent{op.cotangent()};
+          if (op.is_linear(0))
+            op.add(0, a.is_transposed ? product(b, cotangent.transposed())
+                                      : product(cotangent, b.transposed()));
+          else
+            op.add(1, b.is_transposed ? product(cotangent.transposed(), a)
+                                      : product(a.transposed(), cotangent));
+        },
+    .simplify = simplify_product,
+    .lowering = {.is_product = true},
+};
+
+Array product(const Factor& a, const Factor& b) {
+  return bind_one(product_p, {a.matrix, b.matrix},
+                  {{a.is_transposed ? 1 : 0, b.is_transposed ? 1 : 0}});
+}
+
+Array with_rank(In x, std::size_t rank) {
+  Shape shape = shape_of(x);
+  while (shape.size() < rank) shape.insert(0, 1);
+  return reshape(x, shape);
+}
+
+void check_depths(std::string_view op, const Spec& a, const Spec& b) {
+  if (a.shape.empty() || b.shape.empty())
+    fail("{} needs at least one axis on each side, not {} and {}. Use * to scale", op, a, b);
+  if (a.shape.back() != (b.shape.size() == 1 ? b.shape[0] : rows_of(b.shape, false)))
+    fail("{} needs the last size of {} to equal the {} size of {}", op, a,
+         b.shape.size() <= 2 ? "first" : "second to last", b);
+}
+
+// Every row of `a` against every column of `b`, as one product.
+Array contract(In a, In b) {
+  const Array columns = b.ndim() == 1 ? b : moveaxis(b, -2, 0);
+  Shape shape = leading_axes(shape_of(a), 1), rest = shape_of(columns);
+  rest.erase(0);
+  const Array left = reshape(a, {shape.count(), a.shape(-1)}),
+              right = reshape(columns, {a.shape(-1), rest.count()});
+  shape.append(rest);
+  return reshape(product({left}, {right}), shape);
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Array matmul(Operand a, Operand b) {
+  const CallSite site(a.location);
+  check_depths("matmul", spec_of(a.array), spec_of(b.array));
+  Array both[] = {a.array, b.array};
+  promote("matmul", Domain::any, both);
+  const auto& [left, right] = both;
+  if (right.ndim() <= 2) return contract(left, right);
+
+  const std::size_t rank = std::max(left.ndim(), right.ndim());
+  const Array stacked_left = with_rank(left, rank), stacked_right = with_rank(right, rank);
+  if (!try_broadcast(leading_axes(shape_of(stacked_left), 2),
+                     leading_axes(shape_of(stacked_right), 2)))
+    fail("matmul cannot broadcast the leading axes of {} and {}", spec_of(a.array),
+         spec_of(b.array));
+  const Array result = product({stacked_left}, {stacked_right});
+  return left.ndim() == 1 ? squeeze(result, -2) : result;
+}
+
+Array dot(Operand a, Operand b) {
+  const CallSite site(a.location);
+  if (a.array.ndim() == 0 || b.array.ndim() == 0) return a * b;
+  check_depths("dot", spec_of(a.array), spec_of(b.array));
+  Array both[] = {std::move(a.array), std::move(b.array)};
+  promote("dot", Domain::any, both);
+  return contract(both[0], both[1]);
+}
+
+Array outer(Operand a, Operand b) {
+  const CallSite site(a.location);
+  const Array column = expand_dims(ravel(std::move(a)), 1);
+  return column * ravel(std::move(b));
+}
+
+}  // namespace cotan

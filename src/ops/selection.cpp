@@ -1,0 +1,279 @@
+#include "ops/selection.hpp"
+
+#include "ops/elementwise.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+using loops::Value;
+using Kind = Selection::Axis::Kind;
+
+Params encode(const Selection& selection, Combine combine = Combine::set) {
+  Params params{{static_cast<std::int64_t>(combine),
+                 static_cast<std::int64_t>(selection.index_axis), selection.may_skip ? 1 : 0}};
+  for (const Selection::Axis& axis : selection.axes) {
+    params.ints.push_back(static_cast<std::int64_t>(axis.kind));
+    params.dims.append(Shape{axis.start, axis.step, axis.count});
+  }
+  return params;
+}
+
+Combine combine_of(const Params& params) { return static_cast<Combine>(params.ints[0]); }
+
+Selection selection_of(const Params& params) {
+  Selection selection{{}, static_cast<std::size_t>(params.ints[1]), params.ints[2] != 0};
+  for (std::size_t axis = 0; 3 * axis < params.dims.size(); ++axis)
+    selection.axes.push_back({static_cast<Kind>(params.ints[3 + axis]), params.dims[3 * axis],
+                              params.dims[3 * axis + 1], params.dims[3 * axis + 2]});
+  return selection;
+}
+
+// The shape of the index arrays, which are the operands from `first` on.
+Shape index_shape(const Lowering& at, std::size_t first) {
+  Shape shape;
+  for (std::size_t i = first; i < at.operand_count(); ++i)
+    shape = *try_broadcast(shape, at.operand(i).shape);
+  return shape;
+}
+
+// The index arrays' values at one position.
+struct IndexValues {
+  loops::Values values;
+  Value is_wanted;  // exists only where an index may say to skip
+
+  IndexValues() = default;
+  IndexValues(Lowering& at, const Selection& selection, std::size_t first,
+              const Position& position) {
+    for (std::size_t i = first; i < at.operand_count(); ++i) {
+      const Value index = at.read_broadcast(i, position);
+      values.push_back(selection.may_skip ? max(index, 0) : index);
+      if (selection.may_skip)
+        is_wanted = is_wanted.exists() ? is_wanted & (index >= 0) : index >= 0;
+    }
+  }
+};
+
+Position array_position(const Selection& selection, const Position& windows,
+                        const IndexValues& indices) {
+  Position position;
+  std::size_t next_window = 0, next_index = 0;
+  for (const Selection::Axis& axis : selection.axes) {
+    if (axis.kind == Kind::indexed)
+      position.push_back(affine(indices.values[next_index++]));
+    else if (axis.kind == Kind::point)
+      position.push_back({axis.start});
+    else
+      position.push_back(windows[next_window++] * axis.step + loops::Affine{axis.start});
+  }
+  return position;
+}
+
+Specs infer_read(const OperandSpecs& in, const Params& params) {
+  return {{in[0]->dtype,
+           selection_of(params).shape(broadcast_operands("indexing", std::span(in).subspan(1)))}};
+}
+
+void transpose_read(Transposition& op, const RegionTransforms& /*unused*/) {
+  op.update(0, [&](Array total) {
+    return update_selection(total, selection_of(op.params), op.operands.subspan(1), Combine::add,
+                            op.cotangent());
+  });
+}
+
+const Primitive slice_p{
+    .name = "slice",
+    .infer = infer_read,
+    .jvp = linear_jvp,
+    .transpose = transpose_read,
+    .lowering = {.view =
+                     [](const Lowering& at, const Position& position) {
+                       return array_position(selection_of(at.params()), position, {});
+                     }},
+};
+
+Value lower_gather(Lowering& at, const Position& position) {
+  const Selection selection = selection_of(at.params());
+  const std::size_t index_end = selection.index_axis + index_shape(at, 1).size();
+  Position windows, among_indices;
+  for (std::size_t axis = 0; axis < position.size(); ++axis)
+    (axis >= selection.index_axis && axis < index_end ? among_indices : windows)
+        .push_back(position[axis]);
+  const IndexValues indices(at, selection, 1, among_indices);
+  const Value element = at.read(0, array_position(selection, windows, indices));
+  return indices.is_wanted.exists() ? select(indices.is_wanted, element, 0) : element;
+}
+
+const Primitive gather_p{
+    .name = "gather",
+    .infer = infer_read,
+    .jvp = linear_jvp,
+    .transpose = transpose_read,
+    .lowering = {.element = lower_gather, .cost = 3},
+};
+
+// Indices may repeat, so they are taken in order. The window at each is parallel.
+void lower_update(Lowering& at) {
+  const Selection selection = selection_of(at.params());
+  loops::Builder& out = at.out();
+  const Value buffer = at.result_buffer();
+  at.for_each(loops::LoopKind::serial, index_shape(at, 2), [&](const Position& among_indices) {
+    const IndexValues indices(at, selection, 2, among_indices);
+    out.branch(indices.is_wanted.exists() ? indices.is_wanted : out.constant(true, bool_), [&] {
+      at.for_each(loops::LoopKind::parallel, selection.shape({}), [&](const Position& windows) {
+        Position source = windows;
+        for (std::size_t i = 0; i < among_indices.size(); ++i)
+          source.insert(selection.index_axis + i, among_indices[i]);
+        const Value value = at.read_broadcast(1, source);
+        const loops::Address target{
+            buffer, flat_index(array_position(selection, windows, indices), at.result().shape)};
+        out.store(target, combine_of(at.params()) == Combine::add
+                              ? combine(loops::Reduction::sum, out.load(target), value)
+                              : value);
+      });
+    });
+  });
+}
+
+// Marks, in the selection's shape, the writes that no later one covers.
+Array last_writes(const Shape& shape, const Selection& selection, std::span<const Array> indices,
+                  const Shape& among_indices) {
+  Selection indexed_only{{}, 0, selection.may_skip};
+  Shape sizes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    if (selection.axes[axis].kind == Kind::indexed) {
+      indexed_only.axes.push_back(selection.axes[axis]);
+      sizes.push_back(shape[axis]);
+    }
+  const Array turns = reshape(iota(among_indices.count(), i64), among_indices);
+  const Array winners =
+      update_selection(zeros_of({i64, sizes}), indexed_only, indices, Combine::set, turns);
+  Selection unit_windows = selection;
+  for (Selection::Axis& axis : unit_windows.axes) axis.count = 1;
+  return reshape(read_selection(winners, indexed_only, indices) == turns,
+                 unit_windows.shape(among_indices));
+}
+
+void transpose_update(Transposition& op, const RegionTransforms& /*unused*/) {
+  const Selection selection = selection_of(op.params);
+  const std::span<const Array> indices = op.operands.subspan(2);
+  const bool overwrites = combine_of(op.params) == Combine::set;
+  const Array& cotangent = op.cotangent();
+  if (op.is_linear(1)) {
+    Shape among_indices;
+    for (const Array& index : indices)
+      among_indices = broadcast_shapes(among_indices, shape_of(index));
+    const Array read = read_selection(cotangent, selection, indices);
+    const bool may_repeat = overwrites && among_indices.count() != 1;
+    op.add(1,
+           may_repeat
+               ? where(last_writes(shape_of(cotangent), selection, indices, among_indices), read, 0)
+               : read);
+  }
+  if (op.is_linear(0))
+    op.add(0, overwrites ? update_selection(cotangent, selection, indices, Combine::set,
+                                            constant_like(0, cotangent))
+                         : cotangent);
+}
+
+// Its operands are the array, the values and the indices.
+const Primitive update_p{
+    .name = "update",
+    .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {*in[0]}; },
+    .jvp =
+        [](const Tangents& op) {
+          if (!op.tangents[1].has_value() && combine_of(op.params) == Combine::add)
+            return op.tangents[0];
+          Arrays operands(op.operands);
+          operands[0] = op.tangents[0].has_value() ? op.tangents[0] : zeros_of(spec_of(op[0]));
+          operands[1] = op.tangents[1].has_value() ? op.tangents[1] : constant_like(0, op[1]);
+          return bind_one(op.primitive, operands, op.params);
+        },
+    .transpose = transpose_update,
+    .lowering = {.kernel = lower_update, .updates_first_operand = true},
+};
+
+Value lower_checked_index(Lowering& at, const Position& position) {
+  const Value given = at.read(0, position), size = at.out().size(at.params().dims[0]);
+  const Value index = convert(given.dtype() == u64 ? min(given, INT64_MAX) : given, i64);
+  const Value wrapped = select(index < 0, index + size, index);
+  const Value is_in_range = (wrapped >= 0) & (wrapped < size);
+  const auto mode = static_cast<OutOfRange>(at.params().ints[0]);
+  if (mode == OutOfRange::clip) return max(min(wrapped, size - 1), 0);
+  if (mode == OutOfRange::error)
+    at.out().check(is_in_range, index, size, {out_of_range_message("{}", "{}"), at.location()});
+  return select(is_in_range, wrapped, mode == OutOfRange::error ? 0 : -1);
+}
+
+// Counting along an axis that is long enough needs no check, and leaves the index affine.
+Array drop_proven_check(const Application& op) {
+  Trace::Origin origin = Trace::origin_of(op[0]);
+  if (origin.primitive == &reshape_p) origin = Trace::origin_of(origin.operands[0]);
+  if (origin.primitive != &iota_p || !known_at_most(origin.params.dims[0] - op.params.dims[0], 0))
+    return {};
+  return reshape(iota(origin.params.dims[0], i64), shape_of(op[0]));
+}
+
+const Primitive checked_index_p{
+    .name = "checked_index",
+    .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {{i64, in[0]->shape}}; },
+    .simplify = drop_proven_check,
+    .lowering = {.element = lower_checked_index, .cost = 6},
+    .is_elementwise = true,
+    .can_fail = true,
+};
+
+bool is_whole(const Selection& selection, const Shape& shape) {
+  return std::ranges::equal(selection.axes, shape, [](const Selection::Axis& axis, Dim size) {
+    return axis.kind != Kind::indexed && axis.count == size && (axis.step == 1 || size == 1);
+  });
+}
+
+}  // namespace
+
+Shape Selection::shape(const Shape& indices) const {
+  Shape result;
+  for (const Axis& axis : axes)
+    if (axis.kind == Kind::window) result.push_back(axis.count);
+  for (std::size_t i = 0; i < indices.size(); ++i) result.insert(index_axis + i, indices[i]);
+  return result;
+}
+
+std::string out_of_range_message(std::string_view index, std::string_view size) {
+  return fmt::format(
+      "index {} is out of range for an axis of size {}. To allow that, give at(...) an OutOfRange "
+      "mode",
+      index, size);
+}
+
+Array checked_index(const Array& positions, Dim size, OutOfRange mode) {
+  return bind_one(checked_index_p, {positions}, {{static_cast<std::int64_t>(mode)}, {size}});
+}
+
+Array read_selection(const Array& x, const Selection& selection, std::span<const Array> indices) {
+  if (is_whole(selection, shape_of(x))) return reshape(x, selection.shape({}));
+  Arrays operands{x};
+  operands.append(indices);
+  return bind_one(indices.empty() ? slice_p : gather_p, operands, encode(selection));
+}
+
+Array update_selection(const Array& x, const Selection& selection, std::span<const Array> indices,
+                       Combine combine, const Array& values) {
+  if (is_whole(selection, shape_of(x))) {
+    const Array spread = reshape(broadcast_to(values, selection.shape({})), shape_of(x));
+    return combine == Combine::add ? x + spread : spread;
+  }
+  Arrays operands{x, values};
+  operands.append(indices);
+  return bind_one(update_p, operands, encode(selection, combine));
+}
+
+Array slice_along(const Array& x, std::size_t axis, Dim start, Dim count, Dim step) {
+  Selection selection;
+  for (const Dim size : shape_of(x)) selection.axes.push_back({Kind::window, 0, 1, size});
+  selection.axes[axis] = {Kind::window, start, step, count};
+  return read_selection(x, selection, {});
+}
+
+}  // namespace cotan::detail
