@@ -1,0 +1,99 @@
+#include "transforms/simplify.hpp"
+
+#include "ops/elementwise.hpp"
+
+namespace cotan::detail {
+namespace {
+
+// Rewrites each op as it is recorded. What a rewrite makes comes back through here.
+class SimplifyingTrace final : public Trace {
+ public:
+  SimplifyingTrace() : Trace(Mode::staging) {}
+
+  void record(const Application& op, Arrays& results) override {
+    const Primitive& primitive = op.primitive;
+    Array simpler =
+        primitive.is_elementwise && !primitive.can_fail ? before_broadcasting(op) : Array();
+    if (!simpler.has_value() && primitive.simplify) simpler = primitive.simplify(op);
+    if (simpler.has_value())
+      results = {std::move(simpler)};
+    else if (primitive.expand)
+      results = primitive.expand(op);
+    else if (has_effects(primitive, op.params))
+      Trace::record(op, results);
+    else
+      record_once(op, results);
+  }
+
+ private:
+  static Array before_broadcasting(const Application& op) {
+    Arrays narrow(op.operands);
+    OperandSpecs specs;
+    bool changed = false;
+    for (std::size_t i = 0; i < narrow.size(); ++i) {
+      specs.push_back(&spec_of(op[i]));
+      if (shape_of(op[i]).empty()) continue;
+      const Origin origin = origin_of(op[i]);
+      if (origin.primitive == &broadcast_p) narrow[i] = origin.operands[0];
+      changed |= origin.primitive == &broadcast_p;
+    }
+    if (!changed) return {};
+    return broadcast_to(bind_one(op.primitive, narrow, op.params),
+                        broadcast_operands(op.primitive.name, specs));
+  }
+
+  void record_once(const Application& op, Arrays& results) {
+    Words words{reinterpret_cast<std::uintptr_t>(&op.primitive), op.operands.size()};
+    for (const Array& operand : op.operands)
+      words.push_back(static_cast<std::uint64_t>(value_of(operand)));
+    append_key(words, op.params);
+    const auto [entry, is_new] = recorded_.try_emplace({words.begin(), words.end()});
+    if (is_new) {
+      Trace::record(op, results);
+      entry->second = graph().nodes.size() - 1;
+      return;
+    }
+    const Node& node = graph().nodes[entry->second];
+    for (std::size_t i = 0; i < node.result_count; ++i)
+      results.push_back(array_for(node.result_at(i)));
+  }
+
+  std::unordered_map<std::vector<std::uint64_t>, std::size_t, HashWords> recorded_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  SimplifyingTrace trace;
+  const Arrays inputs = trace.add_inputs_of(graph);
+  return trace.finish(bind_graph(graph, inputs)).graph;
+}
+
+void contract_multiply_adds(Graph& graph) {
+  PerValue<int> uses(graph);
+  for (const ValueId output : graph.outputs) ++uses[output];
+  for (const Node& node : graph.nodes)
+    for (const ValueId operand : node.operands) ++uses[operand];
+
+  const auto first_params = static_cast<std::uint32_t>(graph.params.size());
+  graph.params.insert(graph.params.end(), {Params{{1, 1}}, Params{{1, -1}}, Params{{-1, 1}}});
+  for (Node& node : graph.nodes) {
+    const Spec& spec = graph.spec(node.result);
+    if ((node.primitive != &add_p && node.primitive != &subtract_p) || !is_floating(spec.dtype))
+      continue;
+    for (const std::uint32_t side : {1U, 0U}) {
+      const ValueId term = node.operands[side];
+      const Node* product = graph.producer(term);
+      if (product == nullptr || product->primitive != &multiply_p || uses[term] > 1 ||
+          graph.spec(term) != spec)
+        continue;
+      node.params = first_params + (node.primitive == &add_p ? 0 : 1 + side);
+      node.operands = {product->operands[0], product->operands[1], node.operands[1 - side]};
+      node.primitive = &multiply_add_p;
+      break;
+    }
+  }
+  remove_dead_nodes(graph);
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,17 @@
+// The passes that ready a Graph for lowering. Inputs and outputs keep their order and types.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace cotan::detail {
+
+/// Inlines calls and compositions, applies each primitive's `simplify` rule, folds scalars, moves
+/// broadcasts after elementwise ops, and shares equal nodes. Leaves only primitives that can be
+/// lowered, and no dead nodes. NaN, infinities and signed zeros are kept.
+Graph simplify(const Graph& graph);
+
+/// Joins each float product that has one use with the sum that uses it. This is decided here, once,
+/// so that a value which is computed in two loops gets the same bits in both.
+void contract_multiply_adds(Graph& graph);
+
+}  // namespace cotan::detail
