@@ -1,0 +1,13 @@
+// Graph to Loops. The result is scalar and in order, and suits any back end's schedule.
+#pragma once
+
+#include "graph/graph.hpp"
+#include "loops/loops.hpp"
+
+namespace cotan::detail {
+
+/// Needs a simplified graph. Leaves a kernel for each fused nest, equal kernels shared, and tiny
+/// work unrolled into the host function. Temporaries are `workspace` allocations, not yet planned.
+loops::Program lower(const Graph& graph);
+
+}  // namespace cotan::detail

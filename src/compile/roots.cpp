@@ -1,0 +1,111 @@
+#include "compile/roots.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+// Reading recurses along a chain of inlined values.
+constexpr int longest_chain = 48;
+// A value is computed again for each use, instead of being stored, if that takes no more than this
+// and reads only one array of its own size.
+constexpr int most_repeated_cost = 2;
+
+bool can_inline(const Node& node) {
+  return node.primitive->lowering.element || node.primitive->lowering.view;
+}
+double size_of(const Graph& graph, ValueId value) {
+  double size = 1;
+  for (const Dim extent : graph.spec(value).shape) size *= static_cast<double>(estimate(extent));
+  return size;
+}
+
+PerValue<bool> find_cheap_values(const Graph& graph) {
+  struct Effort {
+    int cost = 0, arrays_read = 1;
+  };
+  PerValue<Effort> efforts(graph);
+  PerValue<bool> is_cheap(graph);
+  for (const Node& node : graph.nodes) {
+    if (!can_inline(node)) continue;
+    Effort effort{node.primitive->lowering.cost, 0};
+    for (const ValueId operand : node.operands) {
+      if (node.primitive->is_elementwise && size_of(graph, operand) < size_of(graph, node.result))
+        continue;
+      effort.cost += efforts[operand].cost;
+      effort.arrays_read += efforts[operand].arrays_read;
+    }
+    is_cheap[node.result] = effort.cost <= most_repeated_cost && effort.arrays_read <= 1;
+    if (is_cheap[node.result]) efforts[node.result] = effort;
+  }
+  return is_cheap;
+}
+
+// An update can happen in place only once nothing reads the old value. A few elements taken from
+// it beforehand are therefore stored at once, rather than read when they are needed.
+void store_reads_before_updates(const Graph& graph, PerValue<bool>& is_root) {
+  PerValue<bool> is_updated_later(graph);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->primitive->lowering.updates_first_operand) is_updated_later[node->operands[0]] = true;
+    for (const ValueId operand : node->operands)
+      if (is_updated_later[operand] && size_of(graph, node->result) < size_of(graph, operand))
+        is_root[node->result] = true;
+  }
+}
+
+void cut_long_chains(const Graph& graph, PerValue<bool>& is_root) {
+  PerValue<int> length(graph);
+  for (const Node& node : graph.nodes) {
+    if (is_root[node.result]) continue;
+    for (const ValueId operand : node.operands)
+      length[node.result] = std::max(length[node.result], length[operand] + 1);
+    if (length[node.result] < longest_chain) continue;
+    is_root[node.result] = true;
+    length[node.result] = 0;
+  }
+}
+
+}  // namespace
+
+ValueId bytes_of(const Graph& graph, ValueId output) {
+  const Node* node = graph.producer(output);
+  const bool only_reshapes =
+      node != nullptr && node->primitive->keeps_bytes && node->primitive->lowering.view;
+  return only_reshapes ? node->operands[0] : output;
+}
+
+PerValue<bool> choose_roots(const Graph& graph) {
+  const PerValue<bool> is_cheap = find_cheap_values(graph);
+  PerValue<bool> is_root(graph), needs_address(graph);
+  PerValue<int> evaluations(graph);  // of each element, were the value inlined: 0, 1 or 2 for many
+  for (const ValueId input : graph.inputs) is_root[input] = true;
+  for (const ValueId output : graph.outputs) is_root[bytes_of(graph, output)] = true;
+  store_reads_before_updates(graph, is_root);
+
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const LoweringRule& rule = node->primitive->lowering;
+    const ValueId result = node->result;
+    const Shape& shape = graph.spec(result).shape;
+    // A view that is read often passes that on: it is what lies behind it that is worth storing.
+    is_root[result] |= !can_inline(*node) || shape.empty() ||
+                       (needs_address[result] && !rule.view) ||
+                       (evaluations[result] > 1 && !is_cheap[result] && !rule.view);
+
+    for (std::size_t i = 0; i < node->operands.size(); ++i) {
+      const ValueId operand = node->operands[i];
+      const bool is_spread = can_inline(*node) && size_of(graph, operand) < size_of(graph, result);
+      evaluations[operand] =
+          std::min(2, evaluations[operand] + (is_spread         ? 2
+                                              : is_root[result] ? 1
+                                                                : evaluations[result]));
+      needs_address[operand] |= rule.is_product || (needs_address[result] && !is_root[result]);
+      is_root[operand] |=
+          (rule.updates_first_operand && i == 0) ||
+          (rule.needs_dense_operand && rule.needs_dense_operand(graph.spec(operand).shape, shape));
+    }
+  }
+  cut_long_chains(graph, is_root);
+  return is_root;
+}
+
+}  // namespace cotan::detail

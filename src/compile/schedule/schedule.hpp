@@ -1,0 +1,22 @@
+// The CPU schedule: passes over one kernel, in the order that they run. None changes a result,
+// beyond rounding and the order of a reduction, and that order depends on shapes alone.
+#pragma once
+
+#include "compile/target.hpp"
+#include "loops/loops.hpp"
+
+namespace cotan::detail {
+
+/// Merges loops that walk memory as one, and unrolls inner loops of two to four iterations.
+loops::Function flatten_loops(const loops::Function& kernel);
+
+/// Cuts each large outermost parallel loop into tasks, each with its own partial reductions.
+loops::Function distribute_over_threads(const loops::Function& kernel);
+
+/// Turns each `product` into a `tiled_product`, whose body loops over a finished block.
+loops::Function tile_products(const loops::Function& kernel, const Target& target);
+
+/// Runs one loop of each nest in vector lanes, with a masked tail and inlined maths.
+loops::Function vectorize(const loops::Function& kernel, const Target& target);
+
+}  // namespace cotan::detail

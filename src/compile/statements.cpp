@@ -1,0 +1,162 @@
+#include "compile/statements.hpp"
+
+#include "compile/inliner.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+using loops::Value;
+
+// A 3 by 3 matrix is tiny, and so is a product of two.
+constexpr std::int64_t most_tiny_elements = 9;
+constexpr std::int64_t most_tiny_iterations = 27;
+// A reduction this short goes innermost, so that it accumulates in a register.
+constexpr std::int64_t longest_inner_reduction = 16;
+
+const Shape& domain_of(const Graph& graph, const Node& node) {
+  return graph.spec(node.primitive->lowering.reduction ? node.operands[0] : node.result).shape;
+}
+
+void choose_loops(const Graph& graph, Statement& statement) {
+  const Shape& domain = domain_of(graph, *statement.node);
+  const Ints& reduced_axes =
+      statement.rule().reduction ? graph.params_of(*statement.node).ints : Ints();
+  Dim reduced = 1;
+  for (std::size_t axis = 0; axis < domain.size(); ++axis) {
+    const bool reduces = reduced_axes.contains(static_cast<std::int64_t>(axis));
+    if (domain[axis] != 1) statement.loops.push_back({domain[axis], axis, reduces});
+    if (reduces) reduced *= domain[axis];
+  }
+  if (reduced != 1 && known_at_most(reduced, longest_inner_reduction))
+    std::ranges::stable_partition(statement.loops,
+                                  [](const Statement::Loop& loop) { return !loop.reduces; });
+  statement.is_tiny = !statement.rule().is_product &&
+                      known_at_most(statement.results_within(0), most_tiny_elements) &&
+                      known_at_most(reduced, most_tiny_elements) &&
+                      known_at_most(domain.count(), most_tiny_iterations);
+}
+
+// Lowers a statement into a function that is thrown away, to see what it reads.
+class Probe final : public Inliner {
+ public:
+  Probe(const Graph& source, const PerValue<bool>& is_root, loops::Builder& scratch,
+        const std::vector<Statement>& earlier, const PerValue<StatementId>& producers,
+        Statement& statement)
+      : Inliner(source, is_root, scratch),
+        earlier_(earlier),
+        producers_(producers),
+        statement_(statement) {}
+
+  void run() {
+    const Node& node = *statement_.node;
+    const LoweringRule& rule = statement_.rule();
+    if (rule.kernel) {
+      if (rule.updates_first_operand) load({node.operands[0], {}});
+      run_kernel(node);
+      // A rule that reads its result back has loops of its own, unless it is only an update.
+      statement_.is_tiny = known_at_most(iterations_, most_tiny_elements) &&
+                           (rule.updates_first_operand || !uses_buffer_);
+    } else if (rule.is_product) {
+      for (const ValueId operand : node.operands)
+        load(locate(operand, Position(graph.spec(operand).shape.size())));
+    } else if (!domain_of(graph, node).contains(0)) {
+      while (counters_.size() < statement_.loops.size()) counters_.push_back(out.parameter({i64}));
+      const Position position = statement_.position(graph, counters_);
+      if (rule.reduction)
+        read(node.operands[0], position);
+      else
+        compute(node, position);
+    }
+  }
+
+ private:
+  Value load(const Element& element) override {
+    const StatementId producer = producers_[element.root];
+    const auto is_data = [&](const loops::Term& term) {
+      return out.function()[term.value].op != loops::Op::argument;
+    };
+    statement_.reads.push_back(
+        {element.root, producer,
+         producer == no_statement ? 0 : shareable(earlier_[producer], element.index),
+         !counters_.empty() &&
+             graph.spec(element.root).shape.count() == domain_of(graph, *statement_.node).count(),
+         std::ranges::any_of(element.index.terms, is_data)});
+    return out.load({out.allocate(graph.spec(element.root).dtype, 1)});
+  }
+
+  // If the outer strides agree, the rest of the index stays within that iteration's results: it
+  // would otherwise be out of bounds in the first iteration or the last.
+  [[nodiscard]] std::size_t shareable(const Statement& producer, const loops::Affine& index) const {
+    std::size_t depth = 0;
+    while (depth < std::min(producer.outer_loops(), counters_.size()) &&
+           producer.loops[depth].extent == statement_.loops[depth].extent &&
+           index.stride_of(counters_[depth].id) == producer.results_within(depth + 1))
+      ++depth;
+    return depth;
+  }
+
+  void store(const Element& /*element*/, Value /*value*/) override {}
+
+  Value buffer_of(ValueId root) override {
+    uses_buffer_ = true;
+    return out.parameter({graph.spec(root).dtype, loops::Form::buffer});
+  }
+
+  void repeat(loops::LoopKind kind, Dim extent, FunctionRef<void(Value)> body) override {
+    iterations_ += (extent - 1) * enclosing_;
+    const Dim outer = std::exchange(enclosing_, enclosing_ * extent);
+    Inliner::repeat(kind, extent, body);
+    enclosing_ = outer;
+  }
+
+  const std::vector<Statement>& earlier_;
+  const PerValue<StatementId>& producers_;
+  Statement& statement_;
+  loops::Values counters_;
+  Dim iterations_ = 1, enclosing_ = 1;
+  bool uses_buffer_ = false;
+};
+
+}  // namespace
+
+std::size_t Statement::outer_loops() const {
+  return std::ranges::find_if(loops, &Loop::reduces) - loops.begin();
+}
+
+Dim Statement::results_within(std::size_t depth) const {
+  Dim count = 1;
+  for (std::size_t i = depth; i < loops.size(); ++i)
+    if (!loops[i].reduces) count *= loops[i].extent;
+  return count;
+}
+
+Position Statement::position(const Graph& graph, std::span<const Value> counters) const {
+  Position position(domain_of(graph, *node).size());
+  for (std::size_t i = 0; i < counters.size(); ++i) position[loops[i].axis] = affine(counters[i]);
+  return position;
+}
+
+std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>& is_root) {
+  std::vector<Statement> statements;
+  PerValue<StatementId> producers(graph, no_statement);
+  for (const Node& node : graph.nodes) {
+    if (!is_root[node.result]) continue;
+    Statement statement{&node};
+    if (!statement.rule().kernel) choose_loops(graph, statement);
+    if (node.primitive->is_elementwise &&
+        graph.spec(node.result).shape.empty()) {  // the bulk of scalar programs
+      for (const ValueId operand : node.operands)
+        statement.reads.push_back({operand, producers[operand], 0, false, false});
+    } else {
+      loops::Builder scratch;
+      Probe(graph, is_root, scratch, statements, producers, statement).run();
+    }
+    producers[node.result] = static_cast<StatementId>(statements.size());
+    statements.push_back(std::move(statement));
+  }
+  return statements;
+}
+
+}  // namespace cotan::detail
