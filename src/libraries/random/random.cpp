@@ -1,0 +1,127 @@
+// Keys and draws, on the public API alone. The layout of the bits is that of JAX's default
+// generator: element `i` of a draw is the hash of the key and `i`.
+#include <cotan/cotan.hpp>
+
+#include <cmath>
+#include <numbers>
+
+namespace cotan::random {
+namespace {
+
+using detail::CallSite;
+
+std::string describe(const Array& x) { return to_string(Spec{x.dtype(), x.shape()}); }
+
+Array joined_words(const Key& key) {
+  if (key.words.dtype() != u32 || key.words.shape() != Shape{2})
+    throw Error("a Key holds u32{2}, not " + describe(key.words) + ". Make one with random::key");
+  return left_shift(key.words(0).astype(u64), 32) | key.words(1).astype(u64);
+}
+
+// Each u64 as two u32 along a new last axis, the high one first.
+Array split_words(const Array& pairs) {
+  return right_shift(expand_dims(pairs, -1), array({32, 0}, u64)).astype(u32);
+}
+
+Array hashes(const Key& key, const Shape& shape) {
+  for (const Dim size : shape)
+    if (size.is_constant() && size < 0)
+      throw Error("the shape " + to_string(shape) + " has a negative size");
+  return threefry_2x32(joined_words(key), arange(shape.count(), u64).reshape(shape));
+}
+
+void require_integer_scalar(const std::string& what, const Array& x) {
+  if (!is_integer(x.dtype()) || x.ndim() != 0)
+    throw Error(what + " must be an integer scalar, not " + describe(x));
+}
+
+DType float_dtype(const std::string& op, std::optional<DType> dtype) {
+  if (dtype && !is_floating(*dtype))
+    throw Error(op + " gives floats, not " + std::string(to_string(*dtype)));
+  return dtype.value_or(default_float());
+}
+
+}  // namespace
+
+Key key(Operand seed) {
+  const CallSite site(seed.location);
+  require_integer_scalar("a seed", seed.array);
+  // A seed that fits 32 bits leaves the high word zero, even if it is negative.
+  const Array wide = seed.array.astype(i64);
+  const Array is_narrow =
+      itemsize(seed.array.dtype()) <= 4 ? wide == wide.astype(i32) : Array(false);
+  return {split_words(where(is_narrow, wide & 0xffffffffLL, wide).astype(u64))};
+}
+
+std::vector<Key> split(const Key& key, std::int64_t count, Location location) {
+  const CallSite site(location);
+  std::vector<Key> keys;
+  for (Array& words : unstack(split_words(hashes(key, {count}))))
+    keys.push_back({std::move(words)});
+  return keys;
+}
+
+Key fold_in(const Key& key, Operand data) {
+  const CallSite site(data.location);
+  require_integer_scalar("the data of fold_in", data.array);
+  return {split_words(threefry_2x32(joined_words(key), data.array.astype(u32).astype(u64)))};
+}
+
+Array bits(const Key& key, const Shape& shape, DType dtype, Location location) {
+  const CallSite site(location);
+  if (!is_unsigned_integer(dtype))
+    throw Error("bits gives unsigned integers, not " + std::string(to_string(dtype)));
+  const Array pairs = hashes(key, shape);
+  return dtype == u64 ? pairs : right_shift(pairs, 32).astype(dtype) ^ pairs.astype(dtype);
+}
+
+Array uniform(const Key& key, const Shape& shape, const UniformOptions& options,
+              Location location) {
+  const CallSite site(location);
+  const DType dtype = float_dtype("uniform", options.dtype), word = dtype == f32 ? u32 : u64;
+  // Random digits under the exponent of 1 give a number in [1, 2).
+  const Array digits = right_shift(bits(key, shape, word), dtype == f32 ? 9 : 12);
+  const Array unit =
+      bitcast_convert_type(digits | bitcast_convert_type(scalar(1.0, dtype), word), dtype) - 1;
+  const Array low = options.minval.astype(dtype), high = options.maxval.astype(dtype);
+  return maximum(unit * broadcast_to(high - low, shape) + low, low);
+}
+
+Array uniform(const Key& key, const Shape& shape, DType dtype, Location location) {
+  return uniform(key, shape, {.dtype = dtype}, location);
+}
+
+Array normal(const Key& key, const Shape& shape, std::optional<DType> dtype, Location location) {
+  const CallSite site(location);
+  const DType chosen = float_dtype("normal", dtype);
+  const double above_minus_one =
+      chosen == f32 ? std::nextafter(-1.0F, 0.0F) : std::nextafter(-1.0, 0.0);
+  return std::numbers::sqrt2 *
+         erfinv(uniform(key, shape, {.dtype = chosen, .minval = above_minus_one}));
+}
+
+Array permutation(const Key& key, Operand x, std::int64_t axis) {
+  const CallSite site(x.location);
+  if (x.array.ndim() == 0) {
+    require_integer_scalar("a count to permute", x.array);
+    const auto count = x.array.item<std::int64_t>();
+    if (count < 0)
+      throw Error("permutation needs a count of 0 or more, not " + std::to_string(count));
+    return permutation(key, arange(count), axis);
+  }
+
+  // Sorting by 32 random bits leaves ties in order, so long arrays take more than one round.
+  const Dim count = x.array.shape(axis);
+  const double rounds =
+      std::ceil(3 * std::log(std::max<double>(1, static_cast<double>(count.value()))) /
+                std::log(0xffffffffU));
+  Array shuffled = x.array;
+  Key rest = key, next;
+  for (int round = 0; round < rounds; ++round) {
+    std::tie(rest, next) = split<2>(rest);
+    shuffled = take(shuffled, argsort(bits(next, {count})), axis);
+  }
+  return shuffled;
+}
+
+}  // namespace cotan::random

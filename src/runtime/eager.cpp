@@ -1,0 +1,203 @@
+// Ops outside jit. Each goes through the same lowering as a whole program would, with its sizes
+// as symbols, so that one kernel serves every array of the same pattern.
+#include "backends/native.hpp"
+#include "compile/pipeline.hpp"
+#include "compile/work.hpp"
+#include "core/error.hpp"
+#include "core/lru_cache.hpp"
+#include "graph/trace.hpp"
+#include "runtime/executable.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace cotan::detail {
+namespace {
+
+constexpr std::size_t cached_kernels = 4096;
+// Sizes up to this stay in the kernel, as short axes want other code than long ones.
+constexpr std::int64_t largest_fixed_size = 4;
+// In units of `work_of`, of which the interpreter does about 200 in a microsecond.
+constexpr std::int64_t most_interpreted_work = 4096;
+constexpr std::int64_t work_worth_a_compile = 1 << 20;
+constexpr std::int64_t work_of_a_call = 64;
+
+// Replaces sizes with symbols, numbered as they turn up. Equal sizes get the same one.
+class Sizes {
+ public:
+  std::uint64_t word_for(Dim size) {
+    if (std::abs(size.value()) <= largest_fixed_size) return DimAccess::bits(size);
+    return 2 * number_of(size) + 1;
+  }
+
+  Shape generalized(Shape sizes) {
+    for (Dim& size : sizes)
+      if (std::abs(size.value()) > largest_fixed_size) size = symbol(number_of(size));
+    return sizes;
+  }
+
+  [[nodiscard]] std::vector<Symbol> symbols() const {
+    std::vector<Symbol> all;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      all.push_back(polynomial_of(symbol(i))[0].factors[0]);
+    return all;
+  }
+
+  SmallVector<std::int64_t, 8> values;
+
+ private:
+  static Dim symbol(std::size_t number) { return Dim::named(fmt::format("#{}", number)); }
+
+  std::size_t number_of(std::int64_t size) {
+    const std::size_t number = std::ranges::find(values, size) - values.begin();
+    if (number == values.size()) values.push_back(size);
+    return number;
+  }
+};
+
+Graph graph_of(const Application& op, Sizes& sizes) {
+  Graph graph;
+  for (const Array& operand : op.operands) {
+    const Spec& spec = spec_of(operand);
+    graph.add_input({spec.dtype, sizes.generalized(spec.shape), spec.weak});
+  }
+  OperandSpecs specs;
+  for (const ValueId input : graph.inputs) specs.push_back(&graph.spec(input));
+  const Params params{op.params.ints, sizes.generalized(op.params.dims)};
+  graph.outputs = {
+      graph.add_node(op.primitive, graph.inputs, params, op.primitive.infer(specs, params), {})};
+  return graph;
+}
+
+// Small work is interpreted and large work is compiled. The choice depends on sizes alone, so an
+// op gives the same bits on every call. Only an op that every engine computes alike may switch
+// once it has been interpreted for as long as a compile would take.
+class Kernel {
+ public:
+  Kernel(Graph graph, const std::vector<Symbol>& symbols, const CompileOptions& options)
+      : graph_(std::move(graph)),
+        options_(options),
+        program_(lowered(graph_, symbols)),
+        work_(work_of(program_), symbols),
+        is_exact_(is_exact(program_)) {}
+
+  const Executable& executable_for(const std::int64_t* sizes) {
+    if (is_exact_)
+      if (const Executable* native = native_.find()) return *native;
+    const bool compiles = options_.engine == Engine::automatic ? is_worth_compiling(sizes)
+                                                               : options_.engine == Engine::native;
+    return compiles ? native_.get(*this, Engine::native)
+                    : interpreted_.get(*this, Engine::interpreter);
+  }
+
+ private:
+  // Two threads may both make it, and then one's work is wasted; neither waits on a lock.
+  class Lazy {
+   public:
+    Lazy() = default;
+    Lazy(const Lazy&) = delete;
+    Lazy& operator=(const Lazy&) = delete;
+    ~Lazy() { delete made_.load(); }
+
+    [[nodiscard]] const Executable* find() const { return made_.load(std::memory_order_acquire); }
+    const Executable& get(const Kernel& kernel, Engine engine) {
+      const Executable* known = find();
+      if (known != nullptr) return *known;
+      auto fresh = std::make_unique<const Executable>(
+          kernel.graph_, kernel.program_, CompileOptions{engine, kernel.options_.target});
+      return made_.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+    }
+
+   private:
+    std::atomic<const Executable*> made_ = nullptr;
+  };
+
+  // The kernel outlives this call, so its checks must blame whichever line runs it.
+  static loops::Program lowered(const Graph& graph, const std::vector<Symbol>& symbols) {
+    loops::Program program = lower_and_fuse(graph, symbols);
+    for (loops::Check& check : program.host.checks) check.location = {};
+    for (loops::Function& kernel : program.kernels)
+      for (loops::Check& check : kernel.checks) check.location = {};
+    return program;
+  }
+
+  bool is_worth_compiling(const std::int64_t* sizes) {
+    const std::int64_t work = work_(sizes);
+    if (!is_exact_) return work > most_interpreted_work;
+    // Not an atomic sum: a lost update only delays the compile.
+    const std::int64_t total =
+        interpreted_work_.load(std::memory_order_relaxed) + work + work_of_a_call;
+    interpreted_work_.store(total, std::memory_order_relaxed);
+    return total > work_worth_a_compile;
+  }
+
+  Graph graph_;
+  CompileOptions options_;
+  loops::Program program_;
+  SizeFormula work_;
+  bool is_exact_;
+  std::atomic<std::int64_t> interpreted_work_ = 0;
+  Lazy interpreted_, native_;
+};
+
+Specs infer(const Application& op) {
+  OperandSpecs specs;
+  for (const Array& operand : op.operands) specs.push_back(&spec_of(operand));
+  return op.primitive.infer(specs, op.params);
+}
+
+Kernel& kernel_for(const Application& op, Sizes& sizes) {
+  const CompileOptions options = current_options();
+  Words key{reinterpret_cast<std::uintptr_t>(&op.primitive),
+            options.key() | op.operands.size() << 16U | op.params.ints.size() << 48U};
+  for (const Array& operand : op.operands) {
+    const Spec& spec = spec_of(operand);
+    key.push_back(header_word(spec));
+    for (const Dim size : spec.shape) key.push_back(sizes.word_for(size));
+  }
+  for (const std::int64_t number : op.params.ints)
+    key.push_back(static_cast<std::uint64_t>(number));
+  for (const Dim size : op.params.dims) key.push_back(sizes.word_for(size));
+
+  // Each thread keeps the kernels that it used last, where it needs no lock to find them.
+  struct Recent {
+    Words key;
+    std::shared_ptr<Kernel> kernel;
+  };
+  constexpr std::size_t slots = 256;
+  thread_local const auto recents = std::make_unique<std::array<Recent, slots>>();
+  Recent& recent = (*recents)[HashWords()(key) % slots];
+  if (recent.key == key) return *recent.kernel;
+
+  static auto* const cache = new LruCache<Kernel>(cached_kernels);  // outlives globals
+  std::shared_ptr<Kernel> kernel = cache->find_or_make(key, [&] {
+    (void)infer(op);  // so that an error shows the real sizes
+    return std::make_shared<Kernel>(graph_of(op, sizes), sizes.symbols(), options);
+  });
+  recent = {key, std::move(kernel)};
+  return *recent.kernel;
+}
+
+// A region has sizes of its own, so it is compiled for these operands, as jit would.
+void evaluate_with_regions(const Application& op, Arrays& results) {
+  Trace trace(Trace::Mode::staging);
+  Arrays inputs;
+  for (const Array& operand : op.operands) inputs.push_back(trace.add_input(spec_of(operand)));
+  const Region graph = trace.finish_region(bind_all(op.primitive, inputs, op.params));
+  results.resize(graph->outputs.size());
+  executable_for(*graph)->run(op.operands, nullptr, results);
+}
+
+void evaluate(const Application& op, Arrays& results) {
+  if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
+  if (!op.params.regions.empty()) return evaluate_with_regions(op, results);
+  Sizes sizes;
+  Kernel& kernel = kernel_for(op, sizes);
+  results.resize(1);
+  kernel.executable_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
+}
+
+const bool is_installed = (install_eager_hook(evaluate), true);
+
+}  // namespace
+}  // namespace cotan::detail

@@ -1,0 +1,114 @@
+#include "runtime/executable.hpp"
+
+#include "backends/interpreter/interpreter.hpp"
+#include "backends/native.hpp"
+#include "compile/pipeline.hpp"
+#include "core/counters.hpp"
+#include "core/error.hpp"
+#include "core/lru_cache.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+constexpr std::size_t cached_programs = 256;
+
+// It grows to the largest need of any program on its thread, and is kept.
+std::byte* workspace_of(std::size_t bytes) {
+  thread_local Buffer workspace;
+  workspace.reserve(bytes);
+  return workspace.data();
+}
+
+[[noreturn]] void report(const loops::Failure& failure) {
+  const loops::Check& check = *failure.check;
+  const BlameScope blame(is_known(check.location) ? check.location : current_site());
+  throw Error(fmt::format(fmt::runtime(check.message), failure.value, failure.limit));
+}
+
+}  // namespace
+
+Executable::Executable(const Graph& graph, loops::Program program, const CompileOptions& options)
+    : program_(std::move(program)), launches_(static_cast<std::int64_t>(program_.launch_count())) {
+  for (const ValueId id : graph.outputs) {
+    Output& output = outputs_.emplace_back(Output{graph.spec(id), {}});
+    if (!std::ranges::all_of(output.spec.shape, &Dim::is_constant))
+      for (const Dim size : output.spec.shape) output.sizes.emplace_back(size, program_.symbols);
+  }
+  if (options.engine == Engine::interpreter || !has_native_backend()) {
+    prepare_for_interpreter(program_);
+    code_ = make_interpreter(program_);
+  } else {
+    prepare_for_cpu(program_, options.target);
+    code_ = compile_native(program_, options.target);
+    ++counters().compiles;
+  }
+  for (const Dim bytes : program_.workspace) workspace_.emplace_back(bytes, program_.symbols);
+}
+
+Executable::Pointers Executable::data_of(std::span<const Array> inputs) {
+  Pointers buffers;
+  for (const Array& input : inputs) buffers.push_back(node_of(input).data);
+  return buffers;
+}
+
+void Executable::run(std::span<const Array> inputs, const std::int64_t* sizes,
+                     std::span<Array> outputs) const {
+  Pointers buffers = data_of(inputs);
+  execute(buffers, sizes, outputs);
+}
+
+void Executable::run_consuming(std::span<Array> inputs, std::span<Array> outputs) const {
+  Pointers buffers = data_of(inputs);
+  for (const auto [input, output] : program_.donations) {
+    if (!is_unshared(inputs[input])) continue;
+    outputs[output] = std::move(inputs[input]);
+    node_of(outputs[output]).spec = outputs_[output].spec;
+  }
+  execute(buffers, nullptr, outputs);
+}
+
+void Executable::execute(Pointers& buffers, const std::int64_t* sizes,
+                         std::span<Array> outputs) const {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = outputs_[i];
+    if (!output.sizes.empty()) {
+      Spec spec = output.spec;
+      for (std::size_t axis = 0; axis < spec.shape.size(); ++axis)
+        spec.shape[axis] = output.sizes[axis](sizes);
+      outputs[i] = allocate_array(spec);
+    } else if (!outputs[i].has_value()) {
+      outputs[i] = allocate_array(output.spec);
+    }
+    buffers.push_back(node_of(outputs[i]).data);
+  }
+
+  if (!workspace_.empty()) {
+    const auto padded = [&](const SizeFormula& bytes) {
+      return (Dim(bytes(sizes)) + 63) / 64 * 64;
+    };
+    Dim total = 0;
+    for (const SizeFormula& bytes : workspace_) total += padded(bytes);
+    std::byte* next = workspace_of(total);
+    for (const SizeFormula& bytes : workspace_)
+      buffers.push_back(std::exchange(next, next + padded(bytes).value()));
+  }
+
+  loops::CallFrame frame{sizes, buffers.data()};
+  code_->run(frame);
+  counters().kernels += launches_;
+  if (frame.failure.check != nullptr) report(frame.failure);
+}
+
+std::shared_ptr<const Executable> executable_for(const Graph& graph) {
+  static auto* const cache = new LruCache<const Executable>(cached_programs);  // outlives globals
+  const CompileOptions options = current_options();
+  Words key{options.key()};
+  append_key(key, graph);
+  return cache->find_or_make(key, [&] {
+    return std::make_shared<const Executable>(graph, lower_and_fuse(graph, {}), options);
+  });
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,158 @@
+// The cache behind each jitted function: from the types of its arguments to a traced program.
+#include "core/lru_cache.hpp"
+#include "ops/ops.hpp"
+#include "runtime/executable.hpp"
+
+#include <cotan/detail/transforms.hpp>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+namespace cotan::detail {
+namespace {
+
+constexpr std::size_t cached_signatures = 1024;
+constexpr int traces_before_warning = 16;
+
+// One trace of the function.
+class Traced {
+ public:
+  Traced(ClosedGraph closed, std::shared_ptr<const void> result_skeleton)
+      : graph(std::make_shared<const Graph>(std::move(closed.graph))),
+        captures(std::move(closed.captures)),
+        skeleton(std::move(result_skeleton)) {}
+
+  // It is compiled only when first run: inside another transform, it never is.
+  const Executable& executable() {
+    if (!is_compiled_.load(std::memory_order_acquire)) {
+      const std::lock_guard lock(mutex_);
+      if (!executable_) executable_ = executable_for(*graph);
+      is_compiled_.store(true, std::memory_order_release);
+    }
+    return *executable_;
+  }
+
+  const Region graph;
+  const std::vector<Array> captures;
+  const std::shared_ptr<const void> skeleton;
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> is_compiled_ = false;
+  std::shared_ptr<const Executable> executable_;
+};
+
+void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
+  const JitArguments::End begin = position > 0 ? arguments.ends[position - 1] : JitArguments::End{},
+                          end = arguments.ends[position];
+  key.push_back((end.structure - begin.structure) << 32U | (end.leaves - begin.leaves));
+  for (std::size_t at = begin.structure; at < end.structure; at += sizeof(std::uint64_t)) {
+    key.push_back(0);
+    std::memcpy(&key.back(), &arguments.structure[at],
+                std::min(sizeof(std::uint64_t), end.structure - at));
+  }
+  for (std::size_t leaf = begin.leaves; leaf < end.leaves; ++leaf)
+    append_key(key, spec_of(arguments.leaves[leaf]));
+}
+
+}  // namespace
+
+class JitCache::State {
+ public:
+  explicit State(Location where) : location(where) {}
+
+  std::shared_ptr<Traced> trace_anew(const Words& key, const JitArguments& arguments,
+                                     Trace function) {
+    const CallSite site(location);
+    detail::Trace trace(detail::Trace::Mode::staging);
+    Arrays inputs;
+    for (const Array& leaf : arguments.leaves) inputs.push_back(trace.add_input(leaf));
+    JitResult result = [&] {
+      const TracedByScope scope("jit", location);
+      return function(inputs);
+    }();
+    if (!std::ranges::all_of(result.leaves, &Array::has_value))
+      fail("a jitted function returned an empty Array");
+    auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton));
+
+    // A captured value of an outer trace means nothing to a later call.
+    if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
+    warn_if_unstable(arguments);
+    return traces.insert(key, std::move(traced));
+  }
+
+  const Location location;
+  LruCache<Traced> traces{cached_signatures};
+
+ private:
+  void warn_if_unstable(const JitArguments& arguments) {
+    const std::lock_guard lock(mutex_);
+    if (trace_count_ == traces_before_warning) return;
+    histories_.resize(std::max(histories_.size(), arguments.ends.size()));
+    for (std::size_t i = 0; i < arguments.ends.size(); ++i) {
+      Words words;
+      append_argument(words, arguments, i);
+      histories_[i].changes += std::exchange(histories_[i].latest, words) == words ? 0 : 1;
+    }
+    if (++trace_count_ < traces_before_warning || histories_.empty()) return;
+    const auto culprit =
+        std::ranges::max_element(histories_, {}, &History::changes) - histories_.begin();
+    std::fputs(fmt::format("cotan: warning: the function given to jit at {} has been traced {} "
+                           "times, as argument {} keeps changing its "
+                           "shape, dtype or static value. Pass numbers that vary as Array, and pad "
+                           "arrays to a few sizes\n",
+                           to_string(location), trace_count_, culprit)
+                   .c_str(),
+               stderr);
+  }
+
+  struct History {
+    Words latest;
+    int changes = 0;
+  };
+  std::mutex mutex_;
+  std::vector<History> histories_;  // of each argument
+  int trace_count_ = 0;
+};
+
+JitCache::JitCache(Location location) : state_(std::make_shared<State>(location)) {}
+
+JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) const {
+  if (!state_) fail("this jitted function was moved from");
+  const CallSite site(state_->location);
+  auto& inputs = arguments.leaves;
+  bool runs_now = !is_staging();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].has_value())
+      fail("jit was given an empty Array as {}: it was default-constructed or moved from",
+           names(i));
+    runs_now &= is_stored(inputs[i]);
+  }
+
+  const auto defaults =
+      static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
+  Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
+            current_options().key() << 16U | defaults};
+  for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
+  std::shared_ptr<Traced> traced = state_->traces.find(key);
+  if (!traced) traced = state_->trace_anew(key, arguments, trace);
+
+  inputs.append(traced->captures);
+  const Executable* executable = runs_now && std::ranges::all_of(traced->captures, is_stored)
+                                     ? &traced->executable()
+                                     : nullptr;
+  for (Array* handle : arguments.moved) *handle = Array();
+
+  JitResult result;
+  result.skeleton = traced->skeleton;
+  if (executable != nullptr) {
+    result.leaves.resize(traced->graph->outputs.size());
+    executable->run_consuming(inputs, result.leaves);
+  } else {
+    result.leaves.append(detail::call(traced->graph, inputs));
+  }
+  return result;
+}
+
+}  // namespace cotan::detail
