@@ -6,8 +6,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from results import PEER_TITLES, Result, disagreements, table
@@ -38,15 +38,24 @@ def best_wall_time(runs: int, *command: str | Path) -> float:
     return min(times)
 
 
-def measure(workloads: Path, names: Sequence[str]) -> Iterator[Result]:
-    # A process for each of ours, so that no first call finds its kernels already compiled.
-    runs: list[tuple[str, list[str | Path]]] = [(f"cotan: {n}", [workloads, n]) for n in names]
+def measure(workloads: Path, names: Sequence[str], rounds: int) -> list[Result]:
+    """Each library's best times. They take turns, so that a slow spell does not fall on one."""
+    runs: list[tuple[str, list[str | Path]]] = [("cotan", [workloads, *names])]
     for peer, title in PEER_TITLES.items():
         runs.append((title, [sys.executable, HERE / "peers" / "workloads.py", peer, *names]))
-    for title, command in runs:
-        print(f"bench: running {title}", file=sys.stderr)
-        for line in output_of(*command).splitlines():
-            yield Result(**json.loads(line))
+    best: dict[tuple[str, str], Result] = {}
+    for number in range(1, rounds + 1):
+        for title, command in runs:
+            print(f"bench: round {number} of {rounds}: {title}", file=sys.stderr)
+            for line in output_of(*command).splitlines():
+                result = Result(**json.loads(line))
+                earlier = best.get((result.peer, result.workload), result)
+                best[result.peer, result.workload] = replace(
+                    result,
+                    first_call_s=min(result.first_call_s, earlier.first_call_s),
+                    best_s=min(result.best_s, earlier.best_s),
+                )
+    return list(best.values())
 
 
 def small_program_costs(programs: Path) -> dict[str, float]:
@@ -63,15 +72,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="CMake's build folder")
     parser.add_argument("--json", action="store_true", help="print JSON lines, not a table")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each library (3)")
     parser.add_argument("names", nargs="*", metavar="NAME", help="workloads to run; all by default")
     args = parser.parse_intermixed_args()
+
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
 
     programs = args.build / "benchmarks"
     known = output_of(programs / "workloads", "--list").split()
     if unknown := set(args.names) - set(known):
         parser.error(f"there is no workload {', '.join(sorted(unknown))}; try {', '.join(known)}")
 
-    results = list(measure(programs / "workloads", list(dict.fromkeys(args.names)) or known))
+    results = measure(programs / "workloads", list(dict.fromkeys(args.names)) or known, args.rounds)
     if args.json:
         for result in results:
             print(json.dumps(asdict(result)))

@@ -1,4 +1,4 @@
-// Runs one workload and prints its JSON line. compare.py runs them all, beside the peers.
+// Runs workloads and prints a JSON line for each. compare.py runs this beside the peers.
 #include "workloads.hpp"
 
 #include <algorithm>
@@ -23,18 +23,20 @@ void print_json(std::string_view name, const Measurement& measurement) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string_view name = argc == 2 ? argv[1] : "";
-  if (name == "--list") {
+  const std::vector<std::string_view> names(argv + 1, argv + argc);
+  if (names == std::vector<std::string_view>{"--list"}) {
     for (const Workload& workload : workloads) std::cout << workload.name << '\n';
     return 0;
   }
-  const auto workload = std::ranges::find(workloads, name, &Workload::name);
-  if (workload == workloads.end()) {
-    std::cerr << "Usage: workloads NAME | --list\n";
+  const auto find = [](std::string_view name) {
+    return std::ranges::find(workloads, name, &Workload::name);
+  };
+  if (names.empty() || std::ranges::count(names, workloads.end(), find) > 0) {
+    std::cerr << "Usage: workloads NAME... | --list\n";
     return 2;
   }
   warm_up();
-  print_json(name, workload->run());
+  for (const std::string_view name : names) print_json(name, find(name)->run());
 } catch (const cotan::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -50,17 +50,23 @@ bool spin_until(Done done) {
   return false;
 }
 
-// A range of tasks that is claimed one at a time from either end.
+// A range of tasks, of which half of what is left is claimed at a time, from either end.
 class alignas(64) Share {
  public:
+  struct Run {
+    std::int64_t begin, end;
+  };
+
   void assign(std::uint64_t begin, std::uint64_t end) { range_.store(begin << 32 | end); }
 
-  std::optional<std::int64_t> claim(bool from_front) {
+  std::optional<Run> claim(bool from_front) {
     for (std::uint64_t range = range_.load();;) {
-      const std::uint64_t begin = range >> 32, end = range & 0xffffffffU;
+      const auto begin = static_cast<std::int64_t>(range >> 32);
+      const auto end = static_cast<std::int64_t>(range & 0xffffffffU);
       if (begin == end) return {};
-      if (range_.compare_exchange_weak(range, from_front ? range + (1ULL << 32) : range - 1))
-        return from_front ? begin : end - 1;
+      const std::int64_t length = (end - begin + 1) / 2;
+      if (range_.compare_exchange_weak(range, from_front ? range + (length << 32) : range - length))
+        return from_front ? Run{begin, begin + length} : Run{end - length, end};
     }
   }
 
@@ -70,9 +76,7 @@ class alignas(64) Share {
 
 class Pool {
  public:
-  using Task = FunctionRef<void(std::int64_t)>;
-
-  bool try_run(std::int64_t count, int threads, const Task& task) {
+  bool try_run(std::int64_t count, int threads, const TaskRun& task) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     threads = start_workers(threads);
     task_ = &task;
@@ -112,10 +116,9 @@ class Pool {
     const int threads = threads_;
     for (int i = 0; i < threads; ++i)
       // A claimed task keeps its round open, so `task_` is the right one even for a late worker.
-      while (const std::optional<std::int64_t> index =
-                 shares_[(self + i) % threads].claim(i == 0)) {
-        (*task_)(*index);
-        ++finished;
+      while (const std::optional<Share::Run> run = shares_[(self + i) % threads].claim(i == 0)) {
+        (*task_)(run->begin, run->end);
+        finished += run->end - run->begin;
       }
     if (finished > 0 && (unfinished_ -= finished) == 0) wake(work_done_, sleeping_callers_);
   }
@@ -140,7 +143,7 @@ class Pool {
   Share shares_[max_threads];
   alignas(64) std::atomic<std::uint64_t> round_ = 0;
   std::atomic<int> threads_ = 0;
-  const Task* task_ = nullptr;
+  const TaskRun* task_ = nullptr;
   alignas(64) std::atomic<std::int64_t> unfinished_ = 0;
   alignas(64) std::atomic<bool> busy_ = false;
   int started_ = 1;  // the caller is thread 0
@@ -179,10 +182,10 @@ std::atomic<int>& thread_count() {
 
 }  // namespace
 
-void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task) {
+void parallel_for(std::int64_t count, TaskRun run) {
   const auto threads = static_cast<int>(std::min<std::int64_t>(num_threads(), count));
-  if (threads > 1 && count <= INT32_MAX && pool().try_run(count, threads, task)) return;
-  for (std::int64_t i = 0; i < count; ++i) task(i);
+  if (threads > 1 && count <= INT32_MAX && pool().try_run(count, threads, run)) return;
+  if (count > 0) run(0, count);
 }
 
 }  // namespace detail

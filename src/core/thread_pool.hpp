@@ -7,8 +7,12 @@
 
 namespace cotan::detail {
 
-/// Runs `task(0)` to `task(count - 1)`, on the caller and on whichever workers turn up in time.
-/// Tasks must not throw. Inside a task, or while another thread has the pool, the caller runs all.
-void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task);
+/// Runs tasks `begin` up to `end`.
+using TaskRun = FunctionRef<void(std::int64_t begin, std::int64_t end)>;
+
+/// Runs tasks 0 to `count - 1`, on the caller and on whichever workers turn up in time. Runs start
+/// long and get shorter, so that threads of unequal speed finish together. Tasks must not throw.
+/// Inside a task, or while another thread has the pool, the caller runs them all.
+void parallel_for(std::int64_t count, TaskRun run);
 
 }  // namespace cotan::detail

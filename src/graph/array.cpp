@@ -75,12 +75,14 @@ const Spec& spec_at(const Array& array, Location location) {
 }  // namespace
 
 Array Array::weak(Scalar value) {
-  return make_scalar(value, {value.dtype, {}, value.dtype == f64 || value.dtype == i64});
+  return make_scalar(value, {value.dtype, {}, value.dtype != bool_});
 }
 
 DType Array::dtype(Location location) const {
   const Spec& spec = spec_at(*this, location);
-  return !spec.weak ? spec.dtype : is_floating(spec.dtype) ? default_float() : default_int();
+  return !spec.weak || spec.dtype == u64 ? spec.dtype
+         : is_floating(spec.dtype)       ? default_float()
+                                         : default_int();
 }
 
 const Shape& Array::shape(Location location) const { return spec_at(*this, location).shape; }

@@ -70,7 +70,8 @@ Array threefry_2x32(Operand key, Operand counter) {
   Array operands[] = {std::move(key.array), std::move(counter.array)};
   for (Array& operand : operands) {
     const Spec& spec = spec_of(operand);
-    if (spec.dtype != (spec.weak ? i64 : u64)) fail("threefry_2x32 takes u64 arrays, not {}", spec);
+    if (spec.dtype != u64 && !(spec.weak && spec.dtype == i64))
+      fail("threefry_2x32 takes u64 arrays, not {}", spec);
     operand = adapt(std::move(operand), u64);
   }
   return bind_one(threefry_p, operands);

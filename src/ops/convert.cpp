@@ -48,8 +48,10 @@ const Primitive narrow_p{
                      [](Lowering& at, const Position& position) {
                        const DType dtype = at.result().dtype;
                        const Value wide = at.read(0, position), narrow = convert(wide, dtype);
-                       at.out().check(dtype == u64 ? wide >= 0 : convert(narrow, i64) == wide, wide,
-                                      wide, {misfit("{}", dtype), at.location()});
+                       const Value fits =
+                           (convert(narrow, wide.dtype()) == wide) & ((narrow < 0) == (wide < 0));
+                       const Value shown = convert(min(wide, INT64_MAX), i64);
+                       at.out().check(fits, shown, shown, {misfit("{}", dtype), at.location()});
                        return narrow;
                      }},
     .is_elementwise = true,
@@ -94,14 +96,15 @@ Spec common_type(Domain domain, std::span<const Array> operands) {
   for (const Array& operand : operands) {
     const Spec& spec = spec_of(operand);
     DType& joined = spec.weak ? weak : typed;
-    joined = promote_types(joined, spec.dtype);
+    // Among weak integers, one too large for i64 makes them all u64, and not floats.
+    joined = spec.weak ? std::max(joined, spec.dtype) : promote_types(joined, spec.dtype);
     all_scalars &= spec.shape.empty();
   }
   const bool needs_float = is_floating(weak) || domain == Domain::floats;
   const bool needs_number = needs_float || weak != bool_ || domain == Domain::counting;
   if (typed == bool_ && needs_number) {
     // Comparing weak values gives plain bools, which therefore leave other weak values weak.
-    if (all_scalars && weak != bool_) return {needs_float ? f64 : i64, {}, true};
+    if (all_scalars && weak != bool_) return {needs_float ? f64 : weak, {}, true};
     return {needs_float ? default_float() : default_int()};
   }
   if (!needs_float || is_floating(typed)) return {typed};
@@ -120,7 +123,7 @@ Array cast(Array x, DType dtype, bool weak) {
 
 Array adapt(Array x, DType dtype) {
   const Spec& spec = spec_of(x);
-  if (spec.weak && spec.dtype == i64 && is_integer(dtype) && dtype != i64) {
+  if (spec.weak && is_integer(spec.dtype) && is_integer(dtype) && dtype != spec.dtype) {
     const std::optional<Scalar> value = scalar_value(x);
     if (!value) return bind_one(narrow_p, {&x, 1}, target(dtype));
     if (!fits(*value, dtype)) throw Error(misfit(to_string(*value), dtype));

@@ -86,7 +86,7 @@ TEST_F(BadInput, AnIndexOutOfRange) {
   expect_error(OP(a(b)), {table, 1234}, {"1234", "77"});
   expect_error(OP(a(b)), {table, scalar(1LL << 32, i64)}, {"4294967296", "77"});
   expect_error(OP(a(b)), {table, scalar(UINT64_MAX, u64)}, {"77"});
-  expect_error(OP(a(b)), {zeros({0}), scalar(5)}, {"5", "0"});
+  expect_error(OP(a(b)), {zeros({0}), scalar(5)}, {"out of range", "size 0"});
   expect_error(OP(take(a, b, 0)), {table, indices}, {"1234", "77"});
   expect_error(OP(take_along_axis(a, b(all, none), 0)), {table, indices}, {"1234", "77"});
   expect_error(OP(a.at(b).set(0)), {table, indices}, {"1234", "77"});

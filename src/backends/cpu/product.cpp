@@ -1,5 +1,6 @@
-// A task owns a block of C. For each slab of the depth it keeps its rows of A in the second-level
-// cache, and sweeps them past one narrow panel of B at a time, which stays in the first.
+// A thread takes a block of C at a time. For each slab of the depth it keeps its rows of A in the
+// second-level cache, and sweeps them past one narrow panel of B at a time, which stays in the
+// first.
 #include "backends/cpu/product.hpp"
 
 #include "core/buffer.hpp"
@@ -21,7 +22,8 @@ constexpr Size max_block_columns = 512;
 constexpr Size group_bytes = 512;  // of a row of B: what is packed and finished at once
 constexpr Size first_level_bytes = 24 << 10;
 constexpr Size line_bytes = 64;
-constexpr double least_multiplies_per_thread = 1 << 17;
+constexpr double least_multiplies_per_task = 1 << 17;
+constexpr Size tasks_per_thread = 4;
 
 Size ceil_div(Size a, Size b) { return (a + b - 1) / b; }
 Size round_up(Size a, Size b) { return ceil_div(a, b) * b; }
@@ -110,23 +112,33 @@ class BlockedProduct {
     choose_blocks();
   }
 
-  [[nodiscard]] Size tasks() const { return ceil_div(call_.rows, block_rows_) * column_blocks(); }
-  [[nodiscard]] bool is_worth_threads() const { return threads_ > 1; }
+  [[nodiscard]] Size tasks() const { return ceil_div(call_.rows, block_rows_) * tasks_across(); }
+  [[nodiscard]] bool is_worth_threads() const { return is_worth_threads_; }
 
-  void run(Size task) const {
+  // Neighbours in a row of tasks are taken as one block, so that they pack their rows of A once.
+  void run(Size begin, Size end) const {
+    for (Size task = begin; task < end;) {
+      const Size across = task % tasks_across();
+      const Size count =
+          std::min({end - task, tasks_across() - across, max_block_columns / task_columns_});
+      run_block(task / tasks_across() * block_rows_, across * task_columns_, count * task_columns_);
+      task += count;
+    }
+  }
+
+ private:
+  void run_block(Size row, Size column, Size most_columns) const {
     thread_local Buffer scratch;
     scratch.reserve(sizeof(T) * (a_capacity + b_capacity + c_capacity));
     T* const packed_a = reinterpret_cast<T*>(scratch.data());
     T* const packed_b = packed_a + a_capacity;
     T* const block = packed_b + b_capacity;
 
-    const Size row = task / column_blocks() * block_rows_,
-               column = task % column_blocks() * block_columns_;
     const Size rows = std::min(block_rows_, call_.rows - row);
-    const Size columns = std::min(block_columns_, call_.columns - column);
+    const Size columns = std::min(most_columns, call_.columns - column);
     // With one slab, each group is finished at once, and all can share one place.
     const bool is_one_slab = slab_ == call_.depth;
-    const Size stride = std::min(block_columns_, is_one_slab ? group : block_columns_) + padding;
+    const Size stride = (is_one_slab ? std::min(most_columns, group) : most_columns) + padding;
 
     Size k = 0;
     do {  // once even with no depth, to write the zeros
@@ -143,7 +155,6 @@ class BlockedProduct {
     } while (k < call_.depth);
   }
 
- private:
   static constexpr Size bytes = sizeof(T);
   static constexpr Size group = group_bytes / bytes;
   static constexpr Size padding = line_bytes / bytes;  // spreads rows over the cache's sets
@@ -223,48 +234,48 @@ class BlockedProduct {
       std::memcpy(c + i * call_.columns, block + i * stride, columns * bytes);
   }
 
-  [[nodiscard]] Size column_blocks() const { return ceil_div(call_.columns, block_columns_); }
+  [[nodiscard]] Size tasks_across() const { return ceil_div(call_.columns, task_columns_); }
 
-  // The fewest blocks that fit the scratch space and share out evenly over the threads.
+  // Rows are cut as little as the scratch space and the threads allow, as each cut packs B again.
   void choose_blocks() {
     const double multiplies = double(call_.rows) * double(call_.columns) * double(call_.depth);
-    threads_ = static_cast<Size>(
-        std::clamp<double>(multiplies / least_multiplies_per_thread, 1, num_threads()));
-    Size down = ceil_div(call_.rows, max_block_rows),
-         across = ceil_div(call_.columns, max_block_columns);
-    while (true) {
-      block_rows_ = round_up(ceil_div(call_.rows, down), call_.tile_rows);
-      block_columns_ = round_up(ceil_div(call_.columns, across), call_.tile_columns);
-      const bool can_cut_rows = block_rows_ > call_.tile_rows;
-      const bool can_cut_columns = block_columns_ > call_.tile_columns;
-      if (tasks() % threads_ == 0 || tasks() >= 8 * threads_ || !(can_cut_rows || can_cut_columns))
-        return;
-      if (can_cut_rows && (block_rows_ >= block_columns_ || !can_cut_columns))
-        ++down;
-      else
-        ++across;
+    const auto affordable =
+        static_cast<Size>(std::min(multiplies / least_multiplies_per_task, 1e6));
+    const Size wanted = std::min<Size>(affordable, tasks_per_thread * num_threads());
+    is_worth_threads_ = wanted > 1 && num_threads() > 1;
+
+    Size down = ceil_div(call_.rows, max_block_rows);
+    task_columns_ = std::min(group, round_up(call_.columns, call_.tile_columns));
+    if (is_worth_threads_) {
+      const Size narrowest = std::max(call_.tile_columns, 2 * line_bytes / bytes);
+      const Size even =
+          round_up(ceil_div(call_.columns, ceil_div(wanted, down)), call_.tile_columns);
+      task_columns_ = std::min(task_columns_, std::max(even, narrowest));
+      down = std::max(down, wanted / tasks_across());
     }
+    block_rows_ = round_up(ceil_div(call_.rows, down), call_.tile_rows);
   }
 
   const ProductCall& call_;
   Matrix<T> a_, b_;
   Size slab_;
-  Size threads_ = 1, block_rows_ = 0, block_columns_ = 0;
+  Size block_rows_ = 0, task_columns_ = 0;
+  bool is_worth_threads_ = false;
 };
 
 template <class T>
 void run_typed(loops::CallFrame& frame, const ProductCall& call) {
   const BlockedProduct<T> product(call);
-  const auto run = [&](Size task) {
+  const auto run = [&](Size begin, Size end) {
     try {
-      product.run(task);
+      product.run(begin, end);
     } catch (const std::exception&) {
       static const loops::Check no_memory{"out of memory for a matrix product's scratch space", {}};
       frame.failure.record(no_memory, 0, 0);
     }
   };
   if (product.is_worth_threads()) return parallel_for(product.tasks(), run);
-  for (Size task = 0, tasks = product.tasks(); task < tasks; ++task) run(task);
+  run(0, product.tasks());
 }
 
 }  // namespace

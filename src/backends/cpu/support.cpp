@@ -7,7 +7,9 @@
 namespace cotan::detail {
 
 void run_tasks(Task task, void* closure, std::int64_t count) noexcept {
-  parallel_for(count, [&](std::int64_t index) { task(closure, index); });
+  parallel_for(count, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t index = begin; index < end; ++index) task(closure, index);
+  });
 }
 
 void record_failure(loops::CallFrame* frame, const loops::Check* check, const std::uint8_t* holds,

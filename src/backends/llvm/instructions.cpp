@@ -138,7 +138,11 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
     case Op::min:
     case Op::max: {
       const auto* bound = llvm::dyn_cast<llvm::Constant>(b);
-      if (bound != nullptr && !bound->isNaN())  // one comparison, which NaN in `a` fails
+      // Against a constant, one comparison will do, which NaN in `a` fails. The strict one is a
+      // single instruction on x86, but would let -0 through a bound of 0.
+      if (bound != nullptr && !bound->isNaN() && !bound->isZeroValue())
+        return CreateSelect(op == Op::max ? CreateFCmpOGT(b, a) : CreateFCmpOLT(b, a), b, a);
+      if (bound != nullptr && !bound->isNaN())
         return CreateSelect(op == Op::max ? CreateFCmpOLE(a, b) : CreateFCmpOGE(a, b), b, a);
       Value* ordered =
           CreateSelect(op == Op::max ? CreateFCmpOGT(a, b) : CreateFCmpOLT(a, b), a, b);

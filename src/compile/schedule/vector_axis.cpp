@@ -80,10 +80,10 @@ class Chooser {
   }
 
   [[nodiscard]] int unroll_for(const Survey& survey, double step, double steps, int lanes) const {
-    int unroll = survey.has_loops || step > 100               ? 1
-                 : survey.accumulators > 0 && step < 16       ? 4
-                 : survey.accumulators > 0 || survey.has_math ? 2
-                                                              : 1;
+    // Sums and polynomials are chains of dependent instructions. Each copy costs compile time.
+    const bool has_chain = survey.accumulators > 0 || survey.has_math;
+    const bool is_cheap_to_copy = step < 16 || (step < 48 && steps >= 256);
+    int unroll = !has_chain || survey.has_loops || step > 100 ? 1 : is_cheap_to_copy ? 4 : 2;
     while (unroll > 1 && (unroll * lanes > most_lanes || 2 * unroll > steps ||
                           2 * unroll * survey.accumulators > target_.vector_registers()))
       unroll /= 2;
