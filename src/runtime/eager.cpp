@@ -5,6 +5,7 @@
 #include "compile/work.hpp"
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
+#include "core/per_thread.hpp"
 #include "graph/trace.hpp"
 #include "runtime/executable.hpp"
 
@@ -165,8 +166,7 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
     std::shared_ptr<Kernel> kernel;
   };
   constexpr std::size_t slots = 256;
-  thread_local const auto recents = std::make_unique<std::array<Recent, slots>>();
-  Recent& recent = (*recents)[HashWords()(key) % slots];
+  Recent& recent = per_thread<std::array<Recent, slots>>()[HashWords()(key) % slots];
   if (recent.key == key) return *recent.kernel;
 
   static auto* const cache = new LruCache<Kernel>(cached_kernels);  // outlives globals

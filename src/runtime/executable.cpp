@@ -6,6 +6,7 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
+#include "core/per_thread.hpp"
 
 #include <algorithm>
 
@@ -16,7 +17,8 @@ constexpr std::size_t cached_programs = 256;
 
 // It grows to the largest need of any program on its thread, and is kept.
 std::byte* workspace_of(std::size_t bytes) {
-  thread_local Buffer workspace;
+  struct Workspace : Buffer {};
+  Buffer& workspace = per_thread<Workspace>();
   workspace.reserve(bytes);
   return workspace.data();
 }

@@ -4,6 +4,7 @@
 #include "backends/cpu/product.hpp"
 
 #include "core/buffer.hpp"
+#include "core/per_thread.hpp"
 #include "core/thread_pool.hpp"
 
 #include <cotan/threads.hpp>
@@ -24,6 +25,8 @@ constexpr Size first_level_bytes = 24 << 10;
 constexpr Size line_bytes = 64;
 constexpr double least_multiplies_per_task = 1 << 17;
 constexpr Size tasks_per_thread = 4;
+
+struct Scratch : Buffer {};
 
 Size ceil_div(Size a, Size b) { return (a + b - 1) / b; }
 Size round_up(Size a, Size b) { return ceil_div(a, b) * b; }
@@ -128,7 +131,7 @@ class BlockedProduct {
 
  private:
   void run_block(Size row, Size column, Size most_columns) const {
-    thread_local Buffer scratch;
+    Buffer& scratch = per_thread<Scratch>();
     scratch.reserve(sizeof(T) * (a_capacity + b_capacity + c_capacity));
     T* const packed_a = reinterpret_cast<T*>(scratch.data());
     T* const packed_b = packed_a + a_capacity;
