@@ -75,6 +75,7 @@ class Grouping {
 
   void add(Member member) {
     groups_[member].members = {member};
+    if (depth_ == 0) follow_reads_of_old_value(member);
     std::vector<Member> producers, siblings;
     for (const Statement::Read& read : statement(member).reads) {
       const std::optional<Member> producer = producer_of(read);
@@ -91,6 +92,16 @@ class Grouping {
       for (const Member partner : *partners)
         if (can_merge(group_of_[partner], member)) merge(group_of_[partner], member);
     }
+  }
+
+  // An update waits for whatever has read the array so far, just as if it used the result. A read
+  // that fused into something later would force it to work on a copy.
+  void follow_reads_of_old_value(Member member) {
+    const Statement& added = statement(member);
+    if (added.rule().updates_first_operand)
+      for (const Member reader : std::exchange(readers_so_far_[added.node->operands[0]], {}))
+        groups_[group_of_[reader]].readers.push_back(member);
+    for (const Statement::Read& read : added.reads) readers_so_far_[read.root].push_back(member);
   }
 
   [[nodiscard]] bool can_merge(Member a, Member b) const {
@@ -153,6 +164,7 @@ class Grouping {
   std::vector<Member> group_of_;
   std::vector<Group> groups_;
   std::unordered_map<ValueId, Member> last_readers_;
+  std::unordered_map<ValueId, SmallVector<Member, 2>> readers_so_far_;
 };
 
 std::vector<Nest> nests_of(const std::vector<Statement>& statements,
