@@ -203,27 +203,36 @@ void elide_copies(Program& program) {
 void find_donations(Program& program) {
   const Function& host = program.host;
   const ValueTable<Lifetime> lifetimes = find_lifetimes(host);
-  std::vector<bool> is_taken(program.inputs + program.outputs);
+  const std::vector<Id>& parameters = host.parameters();
+
+  // The inputs not yet given away, by their type and then by when nothing reads them any more.
+  const auto rank = [&](Id id, std::size_t when) {
+    return std::tuple(host[id].type.dtype, DimAccess::bits(host[id].size()), when);
+  };
+  std::multimap<decltype(rank({}, 0)), std::size_t> spare;
+  for (std::size_t i = 0; i < program.inputs; ++i) {
+    const Lifetime& life = lifetimes[parameters[i]];
+    spare.emplace(rank(parameters[i], life.first == Lifetime::never ? 0 : life.last + 1), i);
+  }
+
+  std::vector<bool> is_served(program.outputs);
   // First the pairs that one instruction turns from input to output, as those also save traffic.
   for (const bool in_step : {true, false})
-    for (std::size_t o = program.inputs; o < is_taken.size(); ++o)
-      for (std::size_t i = 0; i < program.inputs && !is_taken[o]; ++i) {
-        const Id input = host.parameters()[i], output = host.parameters()[o];
-        const std::size_t written = lifetimes[output].first;
-        if (is_taken[i] || written == Lifetime::never ||
-            host[input].type.dtype != host[output].type.dtype ||
-            host[input].size() != host[output].size())
-          continue;
-        const bool is_unread = lifetimes[input].first == Lifetime::never;
-        const bool can_share =
-            in_step
-                ? !is_unread && lifetimes[input].last == written &&
-                      can_share_at(program, host[host[entry_block].instrs[written]], input, output)
-                : is_unread || lifetimes[input].last < written;
-        if (!can_share) continue;
-        is_taken[i] = is_taken[o] = true;
-        program.donations.push_back({i, o - program.inputs});
-      }
+    for (std::size_t o = 0; o < program.outputs; ++o) {
+      const Id output = parameters[program.inputs + o];
+      const std::size_t written = lifetimes[output].first;
+      if (is_served[o] || written == Lifetime::never) continue;
+      const auto first = spare.lower_bound(rank(output, in_step ? written + 1 : 0)),
+                 last = spare.upper_bound(rank(output, in_step ? written + 1 : written));
+      const auto found = std::find_if(first, last, [&](const auto& entry) {
+        return !in_step || can_share_at(program, host[host[entry_block].instrs[written]],
+                                        parameters[entry.second], output);
+      });
+      if (found == last) continue;
+      program.donations.push_back({found->second, o});
+      spare.erase(found);
+      is_served[o] = true;
+    }
 }
 
 void plan_workspace(Program& program) {
