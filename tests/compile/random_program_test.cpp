@@ -1,0 +1,80 @@
+// Every engine must agree on random programs. For a longer run, or to repeat one program:
+//   COTAN_TEST_PROGRAMS=5000 COTAN_TEST_SEED=1000 compile_tests --gtest_filter='RandomPrograms.*'
+#include "compile/random_program.hpp"
+
+#include "graph/array.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+namespace cotan::test {
+namespace {
+
+using detail::Engine;
+using detail::Isa;
+
+std::uint64_t setting(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+// The only handles to new memory. An array that is there twice still is.
+Arrays fresh_copies(const Arrays& arrays) {
+  std::map<const std::byte*, Array> copies;
+  Arrays result;
+  for (const Array& x : arrays) {
+    const std::byte* data = detail::node_of(x).data;
+    if (!copies.contains(data))
+      copies[data] = detail::copy_of(data, x.dtype(), x.size(), x.shape(), Location::current());
+    result.push_back(copies[data]);
+  }
+  return result;
+}
+
+bool have_same_bytes(const Array& a, const Array& b) {
+  return std::memcmp(detail::node_of(a).data, detail::node_of(b).data,
+                     a.size() * itemsize(a.dtype())) == 0;
+}
+
+void check_jitted(const RandomProgram& program, const detail::CompileOptions& options) {
+  const detail::OptionsScope scope(options);
+  const auto jitted = jit([&](const Arrays& traced) { return program(traced); });
+  Arrays arguments = fresh_copies(program.inputs());
+  EXPECT_TRUE(program.agrees_with(jitted(arguments)));
+  EXPECT_TRUE(std::ranges::equal(arguments, program.inputs(), have_same_bytes))
+      << "an argument was overwritten";
+  EXPECT_TRUE(program.agrees_with(jitted(std::move(arguments)))) << "with its arguments moved in";
+}
+
+void check(std::uint64_t seed) {
+  const RandomProgram program(seed);
+  {
+    SCOPED_TRACE("jit, interpreted");
+    check_jitted(program, {Engine::interpreter});
+  }
+  {
+    SCOPED_TRACE("jit, native");
+    check_jitted(program, {Engine::native});
+  }
+  if (seed % 3 == 0) {
+    SCOPED_TRACE("jit, scheduled for AVX-512");
+    check_jitted(program, {Engine::native, {Isa::avx512}});
+  }
+  if (seed % 8 == 1) {
+    const detail::OptionsScope scope({Engine::native});
+    EXPECT_TRUE(program.agrees_with(program(program.inputs()))) << "eager, native";
+  }
+}
+
+TEST(RandomPrograms, GiveTheSameResultsOnEveryEngine) {
+  const std::uint64_t first = setting("COTAN_TEST_SEED", 0);
+  const std::uint64_t count = setting("COTAN_TEST_PROGRAMS", 100);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE("COTAN_TEST_SEED=" + std::to_string(seed));
+    EXPECT_NO_THROW(check(seed));
+  }
+}
+
+}  // namespace
+}  // namespace cotan::test
