@@ -22,7 +22,7 @@ constexpr bool is_integer(DType dtype) { return dtype >= i8 && dtype <= u64; }
 
 /// The bytes that one element takes.
 constexpr std::size_t itemsize(DType dtype) {
-  constexpr std::uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8};
+  constexpr std::uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8};  // the last is internal
   return sizes[static_cast<std::size_t>(dtype)];
 }
 

@@ -30,7 +30,7 @@ Defaults sort_by_kind(DType first, std::optional<DType> second, Location locatio
 
 std::string_view to_string(DType dtype) {
   constexpr std::string_view names[] = {"bool", "i8",  "i16", "i32", "i64", "u8",
-                                        "u16",  "u32", "u64", "f32", "f64"};
+                                        "u16",  "u32", "u64", "f32", "f64", "tape"};
   return names[static_cast<std::size_t>(dtype)];
 }
 

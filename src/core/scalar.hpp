@@ -9,6 +9,9 @@
 
 namespace cotan::detail {
 
+/// The dtype of a handle to a tape, where 0 is a tape of zeros. Only derivatives of loops make one.
+inline constexpr auto tape_dtype = static_cast<DType>(static_cast<int>(f64) + 1);
+
 /// Calls `f` with a zero of the C++ type that `dtype` stands for.
 template <class F>
 [[gnu::always_inline]] inline decltype(auto) with_type(DType dtype, F f) {
@@ -25,7 +28,7 @@ template <class F>
     case f32: return f(float{});
     case f64: return f(double{});
   }
-  __builtin_unreachable();
+  return f(std::uint64_t{});  // a tape
 }
 
 /// `static_cast`, except that floats saturate as they become integers, and NaN becomes 0.

@@ -43,6 +43,11 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 
 }  // namespace
 
+Payload::Payload() {
+  static std::atomic<std::uint64_t> count = 0;
+  serial_ = ++count;
+}
+
 ValueId Graph::add_input(Spec spec) {
   values.push_back({std::move(spec), no_producer});
   return inputs.emplace_back(static_cast<ValueId>(values.size() - 1));
@@ -85,6 +90,7 @@ void append_key(Words& key, const Params& params) {
   for (const std::int64_t number : params.ints) key.push_back(static_cast<std::uint64_t>(number));
   for (const Dim size : params.dims) key.push_back(DimAccess::bits(size));
   for (const Region& region : params.regions) append_key(key, *region);
+  if (params.payload) params.payload->append_key(key);
 }
 
 void append_key(Words& key, const Graph& graph) {

@@ -15,14 +15,32 @@ enum class ValueId : std::uint32_t {};
 using Region = std::shared_ptr<const Graph>;
 using Specs = SmallVector<Spec, 1>;
 
+/// A static argument that is not data, such as a user's function.
+class Payload {
+ public:
+  Payload();
+  Payload(const Payload&) = delete;
+  Payload& operator=(const Payload&) = delete;
+  virtual ~Payload() = default;
+
+  /// Appends what the compiled program depends on. By default, no two payloads are alike.
+  virtual void append_key(Words& key) const { key.push_back(serial_); }
+
+ private:
+  std::uint64_t serial_;
+};
+
 /// The static arguments of a primitive. Each says what its own mean; any pass can hash and print
 /// them.
 struct Params {
   Ints ints = {};
   Shape dims = {};  // sizes and positions: an eager kernel is generic in these
   std::vector<Region> regions = {};
+  std::shared_ptr<const Payload> payload = {};
 
-  [[nodiscard]] bool empty() const { return ints.empty() && dims.empty() && regions.empty(); }
+  [[nodiscard]] bool empty() const { return ints.empty() && dims.empty() && regions.empty() && !payload; }
+  template <class T>
+  [[nodiscard]] const T& payload_as() const { return static_cast<const T&>(*payload); }
 };
 
 struct Node {

@@ -4,6 +4,7 @@
 
 #include "graph/graph.hpp"
 #include "loops/builder.hpp"
+#include "loops/call_frame.hpp"
 
 #include <functional>
 
@@ -49,8 +50,12 @@ class Lowering {
   const Node& node_;
 };
 
-/// One of `element`, `view`, `reduction`, `is_product` and `kernel` is set, unless the primitive
-/// expands.
+/// Gets the memory of each operand and then of each result. What it throws reaches the caller.
+using HostFunction = std::function<void(loops::CallFrame&, std::span<void* const>)>;
+
+enum class Control : std::uint8_t { none, loop, branch };
+
+/// One way to lower is set, unless the primitive expands.
 struct LoweringRule {
   /// The result's element at a position.
   std::function<loops::Value(Lowering&, const Position&)> element = {};
@@ -73,6 +78,15 @@ struct LoweringRule {
   std::function<void(Lowering&)> kernel = {};
   /// The result of the kernel starts as a copy of the first operand.
   bool updates_first_operand = false;
+
+  /// C++ that the program calls, made from the node's params and its operands' and results' types.
+  std::function<HostFunction(const Params&, std::span<const Spec> operands, std::span<const Spec> results, Location)> host_call = {};
+
+  /// Runs its regions, as `ops/loop.hpp` and `ops/branch.hpp` describe.
+  Control control = Control::none;
+
+  /// Whether the host runs it on whole arrays, so that nothing fuses with it.
+  [[nodiscard]] bool is_opaque() const { return host_call || control != Control::none; }
 };
 
 }  // namespace cotan::detail

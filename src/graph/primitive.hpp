@@ -40,8 +40,9 @@ class Transposition : public Application {
 
   /// Adds to the cotangent of operand `i`, summed over the axes along which it was broadcast.
   virtual void add(std::size_t i, Array contribution) = 0;
-  /// Replaces that cotangent with a function of it, so that adding to a few elements is cheap.
-  virtual void update(std::size_t i, FunctionRef<Array(Array)> change) = 0;
+  /// Takes that cotangent so far, which may be empty, for the rule to add into and give back with
+  /// `add`. Adding to a few of its elements then costs no more than those.
+  virtual Array take(std::size_t i) = 0;
 
  protected:
   ~Transposition() = default;
@@ -54,16 +55,38 @@ struct Linearized {
   Flags has_tangent;  // for each output
 };
 
-/// The transforms that a region's rules apply to it. They come as an argument, from a higher layer.
-struct RegionTransforms {
-  Linearized (*linearize)(const Graph& graph, const Flags& has_tangent);
-  /// Gives: the other inputs, then the non-zero cotangents -> a cotangent for each linear input.
-  Region (*transpose)(const Graph& graph, const Flags& is_linear, const Flags& has_cotangent);
-};
-
 struct Dual {
   Arrays primals, tangents;
 };
+
+/// Arrays, some of which have a batch as a new first axis. Those are never weak.
+struct Batch {
+  Arrays values;
+  Flags is_batched;
+};
+
+/// What a batching rule sees. One operand at least is batched.
+struct Batching : Application {
+  const Flags& is_batched;
+  const OperandSpecs& specs;  // of one lane's operands
+  Dim size;
+
+  /// Operand `i`, with the batch axis even if it had none.
+  [[nodiscard]] Array spread(std::size_t i) const;
+};
+
+/// The transforms that a region's rules apply to it. They come as an argument, from a higher layer,
+/// whose headers describe them.
+struct RegionTransforms {
+  Dual (*jvp)(const Graph& graph, std::span<const Array> primals, std::span<const Array> tangents);
+  Linearized (*linearize)(const Graph& graph, const Flags& has_tangent);
+  Arrays (*transpose)(const Graph& graph, std::span<const Array> inputs,
+                      std::span<const Array> cotangents, std::span<const Array> totals);
+  Batch (*batch)(const Graph& graph, const Batch& inputs, Dim size);
+};
+
+/// Computes a primitive's results along with their tangents.
+using JointRule = std::function<Dual(const Application&, std::span<const Array> tangents, const RegionTransforms&)>;
 
 struct Primitive {
   std::string_view name;
@@ -73,11 +96,17 @@ struct Primitive {
   /// The result's tangent: empty for zero, and it may still need broadcasting. With no rule of
   /// either kind, every tangent is zero.
   std::function<Array(const Tangents&)> jvp = {};
-  /// For a primitive with regions, which computes its results along with their tangents.
-  std::function<Dual(const Application&, std::span<const Array> tangents, const RegionTransforms&)>
-      region_jvp = {};
+  /// In place of `jvp`, for a primitive that runs a function: one rule for forward mode, and one
+  /// that keeps the ops on tangents apart from the rest, so that they can be transposed.
+  JointRule joint_jvp = {}, linearize = {};
   /// Only for linear primitives.
   std::function<void(Transposition&, const RegionTransforms&)> transpose = {};
+
+  /// The result, with the batch as its first axis. An elementwise primitive needs no rule, and any
+  /// other that has none runs once for each lane.
+  std::function<Array(const Batching&)> batch = {};
+  /// In place of `batch`, for a primitive that runs a function.
+  std::function<Batch(const Batching&, const RegionTransforms&)> joint_batch = {};
 
   /// The body of a composition. It survives every transform, and is inlined only when compiling.
   std::function<Arrays(const Application&)> expand = {};

@@ -48,17 +48,25 @@ struct ClosedGraph {
   std::vector<Array> captures;
 };
 
+/// Records `f` on new inputs of these types.
+ClosedGraph trace_function(std::span<const Spec> inputs, FunctionRef<Arrays(std::span<const Array>)> f);
+/// Applies each node in turn, with the captures as the last inputs.
+Arrays bind_closed(const ClosedGraph& closed, std::span<const Array> inputs);
+
+std::vector<Spec> specs_of(std::span<const Array> arrays);
+std::vector<Spec> specs_at(const Graph& graph, std::span<const ValueId> ids);
+
 /// Records while it lives. Traces nest like scopes.
 class Trace {
  public:
   enum class Mode : std::uint8_t {
     staging,  // records every op on this thread
-    running,  // records the ops that depend on its inputs, and also runs them
+    running,  // gets the ops that depend on its inputs, for a subclass to run at once
     linear,   // records the ops that depend on its inputs, and lets the rest go by
   };
 
   explicit Trace(Mode mode);
-  Trace(const Trace&) = delete;
+Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   virtual ~Trace();
 
@@ -71,9 +79,7 @@ class Trace {
   ClosedGraph finish(std::span<const Array> outputs);
   /// The same, for a trace that captured nothing.
   Region finish_region(std::span<const Array> outputs);
-  /// After `finish`, what a running trace computed for each value.
-  std::vector<Array> take_known_values() { return std::move(known_); }
-
+  
   /// The use of a primitive that made `array`, if the innermost trace recorded it.
   struct Origin {
     const Primitive* primitive = nullptr;
@@ -89,17 +95,21 @@ class Trace {
   ValueId value_of(const Array& array);
   Array array_for(ValueId value);
   [[nodiscard]] const Graph& graph() const { return graph_; }
+  /// For a running trace: the number of one of its own arrays, and the value that it stands for.
+  [[nodiscard]] std::optional<ValueId> own_value(const Array& array) const;
+  Array& known(ValueId value);
 
  private:
   friend class Recorder;
+  friend ClosedGraph trace_function(std::span<const Spec>, FunctionRef<Arrays(std::span<const Array>)>);
   Array compute_constant(ValueId value);
-  Array& known(ValueId value);
   void stop();
 
   Mode mode_;
   std::uint64_t serial_;
   Trace* outer_;
   bool is_recording_ = true;
+  bool captures_scalars_ = false;  // as inputs, and not as literals
   Graph graph_;
   std::vector<ValueId> own_inputs_, captured_inputs_;
   std::vector<Array> captures_;

@@ -71,6 +71,7 @@ class Builder {
 
   Value allocate(DType dtype, Dim size, Space space = Space::local);
   Value offset(const Address& start, std::optional<DType> viewed_as = {});
+  Value buffer_at(Value address, DType dtype);
   Value load(const Address& address, Value mask = {});
   void store(const Address& address, Value value, Value mask = {});
   void accumulate(Reduction reduction, const Address& address, Value value, Value mask = {});
@@ -83,6 +84,9 @@ class Builder {
   void branch(Value condition, FunctionRef<void()> body);
   void check(Value holds, Value value, Value limit, Check message);
   void launch(std::size_t kernel, std::span<const Value> arguments);
+  void leave_if(Value condition);
+  Value has_failed();
+  Value call(Callee callee, DType result, std::span<const Value> arguments);
   /// `op` is `product` or `tiled_product`, and `body` gets the arguments that it names.
   void product(Op op, const Product& product, std::span<const Value> matrices,
                FunctionRef<void(std::span<const Value>)> body);

@@ -1,9 +1,11 @@
 // What a running Program is given, on any back end.
 #pragma once
 
+#include "core/buffer.hpp"
 #include "loops/loops.hpp"
 
 #include <atomic>
+#include <exception>
 
 namespace cotan::detail::loops {
 
@@ -24,7 +26,13 @@ struct CallFrame {
   const std::int64_t* sizes = nullptr;  // one for each of the Program's symbols
   void* const* buffers = nullptr;       // one for each parameter of its host function
   Failure failure = {};
+  std::exception_ptr thrown = {};  // by a callee, which counts as a failure
+  std::vector<Buffer> tapes = {};  // oldest first
+  std::size_t tape_bytes = 0;
 };
+
+/// Runs a callee, unless the program has failed already. Gives 0 if it fails or does not run.
+Bits run_callee(CallFrame* frame, const Callee* callee, const Bits* arguments) noexcept;
 
 /// A Program in a form that runs. It may run on many threads at once.
 class Runnable {

@@ -8,6 +8,7 @@
 #include "core/dim.hpp"
 #include "loops/math.hpp"
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,7 @@ enum class Op : std::uint8_t {
   splat,         // a scalar in every lane
   first_lanes,   // (count): a mask of that many leading lanes
   reduce_lanes,  // kind: Reduction
+  buffer_at,     // (address): the buffer that a tape's handle points to
   offset,        // (buffer)[index]: the buffer that starts there
 
   // Memory. With a vector term in its index, an access has lanes and may end with a mask.
@@ -69,6 +71,9 @@ enum class Op : std::uint8_t {
 
   // Control.
   loop,           // (begin, end); kind: LoopKind; immediate: the step. Body: (i)
+  leave,          // (condition). If it holds, ends the `open` loop in whose own block it stands
+  failed,         // whether a check or a callee has failed
+  call,           // (arguments...); immediate: an entry of `callees`. Gives 64 bits
   branch,         // (condition). The body runs if it holds
   check,          // (holds, value, limit); immediate: an entry of `checks`
   launch,         // (arguments...); immediate: an entry of the Program's `kernels`
@@ -84,6 +89,7 @@ enum class LoopKind : std::uint8_t {
   serial,
   parallel,  // its iterations meet only through `accumulate`
   threads,   // each iteration is a task for the pool
+  open,      // serial, and may be left early
 };
 
 enum class Space : std::uint8_t {
@@ -114,6 +120,14 @@ Affine operator*(const Affine& a, Dim factor);
 struct Check {
   std::string message;
   Location location;
+};
+
+struct CallFrame;
+
+/// C++ that the host function calls. It gets each argument's Bits.
+struct Callee {
+  std::string_view name;
+  std::function<Bits(CallFrame&, const Bits*)> run;
 };
 
 /// A product of a `rows` by `depth` matrix and a `depth` by `columns` one, with their strides.
@@ -158,6 +172,7 @@ struct Function {
   std::vector<Block> blocks{1};
   std::vector<Affine> indices;
   std::vector<Check> checks;
+  std::vector<Callee> callees;
   std::vector<Product> products;
 
   const Instr& operator[](Id id) const { return instrs[static_cast<std::size_t>(id)]; }

@@ -62,7 +62,11 @@ DType position_dtype(Dim size);
 /// `count` entries along one axis, from `start`.
 Array slice_along(const Array& x, std::size_t axis, Dim start, Dim count, Dim step = 1);
 
-/// Runs a shared body. It survives every transform, and is inlined only when compiling.
-Arrays call(const Region& body, std::span<const Array> operands);
+/// A batching rule for a primitive of one operand, whose first `count` params are its axes.
+Array batch_along_axes(const Batching& op, std::size_t count);
+/// `x` with a new first axis of this size.
+Array spread(const Array& x, Dim size);
+/// A batched array with axes of size 1 after its first, so that each lane has this rank.
+Array with_lane_rank(const Array& x, std::size_t rank);
 
 }  // namespace cotan::detail
