@@ -1,10 +1,36 @@
 // grad and value_and_grad: derivatives of a function that returns one number.
 #pragma once
 
-#include <cotan/tree.hpp>
+#include <cotan/jit.hpp>
 
 namespace cotan {
+
+/// Asks `grad` for forward mode, which keeps no tape: `grad(f, Forward{.chunk = 8})`.
+struct Forward {
+  detail::NamedOnly named_only = {};
+  std::int64_t chunk = 8;  // how many tangents go through the function at once
+};
+
 namespace detail {
+
+/// As `value_and_grad`, by pushing a tangent forward for each element of `primals`.
+ValueAndGrad forward_value_and_grad(std::span<const Array> primals,
+                                    FunctionRef<Arrays(std::span<const Array>)> f, LeafNames names,
+                                    Forward mode, Location location);
+
+template <class F, std::size_t I, class A>
+struct DifferentiatedType {
+  using Type = TracedType<F, I, A>;
+  static_assert(!Writable<Parameter<F, I>>,
+                "cotan: a differentiated parameter cannot be a non-const reference, as its "
+                "writes would be dropped");
+  static_assert(!Bits<Type> || std::is_floating_point_v<Type>,  // `walk` refuses the rest
+                "cotan: a differentiated parameter must be an Array or a tree of arrays; "
+                "choose another with grad<I>");
+};
+/// The type in which an argument of type `A` for parameter `I` of `F` is differentiated.
+template <class F, std::size_t I, class A>
+using Differentiated = typename DifferentiatedType<F, I, A>::Type;
 
 template <std::size_t I, class First, class... Rest>
 auto& nth(First& first, Rest&... rest) {
@@ -38,7 +64,8 @@ class [[nodiscard]] Gradient {
                 "cotan: grad<...> names the same argument twice");
 
  public:
-  Gradient(F f, Location location) : function_(std::move(f)), location_(location) {}
+  Gradient(F f, Location location, std::optional<Forward> forward = {})
+      : function_(std::move(f)), location_(location), forward_(forward) {}
 
   template <class... Arguments>
   [[nodiscard]] auto operator()(Arguments&&... arguments) const {
@@ -57,15 +84,7 @@ class [[nodiscard]] Gradient {
   template <std::size_t I, class A>
   decltype(auto) prepare(A&& argument) const {
     if constexpr (is_chosen<I>) {
-      using P = Parameter<F, I>;
-      constexpr bool is_bare_number = std::is_same_v<P, Auto> && Number<std::remove_cvref_t<A>>;
-      using T = std::conditional_t<is_bare_number, Array, Converted<P, A>>;
-      static_assert(!Writable<P>,
-                    "cotan: a differentiated parameter cannot be a non-const reference, as its "
-                    "writes would be dropped");
-      static_assert(!Bits<T> || std::is_floating_point_v<T>,  // `walk` refuses the rest
-                    "cotan: a differentiated parameter must be an Array or a tree of arrays; "
-                    "choose another with grad<I>");
+      using T = Differentiated<F, I, A>;
       return T(detail::convert<T>(std::as_const(argument), location_));
     } else {
       return std::forward<A>(argument);
@@ -103,7 +122,9 @@ class [[nodiscard]] Gradient {
       (locator.search(detail::nth<Chosen>(arguments...), Chosen), ...);
       return locator.argument_name();
     };
-    ValueAndGrad result = detail::value_and_grad(primals, on_leaves, names, location_);
+    ValueAndGrad result =
+        forward_ ? detail::forward_value_and_grad(primals, on_leaves, names, *forward_, location_)
+                 : detail::value_and_grad(primals, on_leaves, names, location_);
 
     detail::fill(result.gradients, detail::nth<Chosen>(arguments...)...);
     auto gradient = detail::one_or_tuple(std::move(detail::nth<Chosen>(arguments...))...);
@@ -117,6 +138,7 @@ class [[nodiscard]] Gradient {
 
   mutable F function_;  // it may be a mutable lambda
   Location location_;
+  std::optional<Forward> forward_;
 };
 
 template <class F, bool with_value, std::size_t... Chosen>
@@ -136,6 +158,20 @@ template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operan
 detail::Gradient<F, true, First, Rest...> value_and_grad(F f,
                                                          Location location = Location::current()) {
   return {std::move(f), location};
+}
+
+/// `grad` in forward mode. It is jitted, so its program is made once for each size of the input.
+template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operand)>
+Jitted<detail::Gradient<F, false, First, Rest...>> grad(F f, Forward mode,
+                                                        Location location = Location::current()) {
+  return {{std::move(f), location, mode}, location};
+}
+
+/// `value_and_grad` in forward mode.
+template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operand)>
+Jitted<detail::Gradient<F, true, First, Rest...>> value_and_grad(
+    F f, Forward mode, Location location = Location::current()) {
+  return {{std::move(f), location, mode}, location};
 }
 
 }  // namespace cotan

@@ -1,8 +1,8 @@
 // jit: a function that runs as native code, compiled once for each kind of arguments.
 #pragma once
 
+#include <cotan/detail/any_tree.hpp>
 #include <cotan/detail/trace_lock.hpp>
-#include <cotan/tree.hpp>
 
 namespace cotan {
 namespace detail {
@@ -10,13 +10,6 @@ namespace detail {
 /// Its address stands for a list of types. It is not const, so that no linker merges two.
 template <class... Ts>
 inline char type_tag = 0;
-
-/// `value` on the heap. Unlike `make_shared`, this instantiates almost nothing for each type.
-template <class T>
-std::shared_ptr<void> share(T value) {
-  void (*const destroy)(void*) = [](void* object) { delete static_cast<T*>(object); };
-  return {static_cast<void*>(new T(std::move(value))), destroy};
-}
 
 /// A pointer that would reach the function, or decide a `bool`. Text is copied, so it is safe.
 template <class T, class A>

@@ -115,11 +115,14 @@ class Resolved {
     const Dim size = next_size();
     const std::optional<Scalar> known = scalar_value(positions);
     if (known && size.is_constant() && mode_ == OutOfRange::error) {
-      if (!fits(*known, i64) || known->integer < -size.value() || known->integer >= size.value())
+      if (fits(*known, i64) && known->integer >= -size.value() && known->integer < size.value()) {
+        selection.axes.push_back(
+            {AxisKind::point, known->integer < 0 ? known->integer + size : Dim(known->integer)});
+        return;
+      }
+      // A recorded read may be in a branch that is never taken, so its check waits until it runs.
+      if (!is_staging() || size == 0)
         throw Error(out_of_range_message(to_string(*known), cotan::to_string(size)));
-      selection.axes.push_back(
-          {AxisKind::point, known->integer < 0 ? known->integer + size : Dim(known->integer)});
-      return;
     }
     misses_all |= size == 0;
     selection.axes.push_back({AxisKind::indexed});
