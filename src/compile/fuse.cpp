@@ -76,6 +76,8 @@ class Grouping {
   void add(Member member) {
     groups_[member].members = {member};
     if (depth_ == 0) follow_reads_of_old_value(member);
+    if (const StatementId before = statement(member).after; before != no_statement)
+      groups_[before].readers.push_back(member);
     std::vector<Member> producers, siblings;
     for (const Statement::Read& read : statement(member).reads) {
       const std::optional<Member> producer = producer_of(read);
@@ -98,8 +100,8 @@ class Grouping {
   // that fused into something later would force it to work on a copy.
   void follow_reads_of_old_value(Member member) {
     const Statement& added = statement(member);
-    if (added.rule().updates_first_operand)
-      for (const Member reader : std::exchange(readers_so_far_[added.node->operands[0]], {}))
+    for (const ValueId updated : added.updated)
+      for (const Member reader : std::exchange(readers_so_far_[updated], {}))
         groups_[group_of_[reader]].readers.push_back(member);
     for (const Statement::Read& read : added.reads) readers_so_far_[read.root].push_back(member);
   }

@@ -4,21 +4,12 @@
 
 namespace cotan::detail {
 
-using loops::Form;
 using loops::Value;
 
-Host::Host(const Graph& source, const PerValue<bool>& is_root, loops::Builder& builder)
-    : Inliner(source, is_root, builder), homes_(source) {
-  const auto parameter = [&](ValueId value, Form form) {
-    return out.parameter({graph.spec(value).dtype, form}, graph.spec(value).shape.count());
-  };
-  for (const ValueId input : graph.inputs)
-    homes_[input].buffer = parameter(input, Form::read_only_buffer);
-  for (const ValueId output : graph.outputs) {
-    outputs_.push_back(parameter(output, Form::buffer));
-    Value& home = homes_[bytes_of(graph, output)].buffer;
-    if (!home.exists()) home = outputs_.back();
-  }
+Host::Host(const Graph& source, const PerValue<bool>& is_root, PerValue<int> reads,
+           loops::Builder& builder, std::span<const Home> inputs)
+    : Inliner(source, is_root, builder), homes_(source), reads_left_(std::move(reads)) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) homes_[graph.inputs[i]] = inputs[i];
 }
 
 void Host::unroll(const Statement& statement) {
@@ -49,27 +40,73 @@ void Host::unroll_reduction(const Node& node) {
   for (std::size_t i = 0; i < totals.size(); ++i) store({node.result, {i}}, totals[i]);
 }
 
-void Host::start_update(const Node& node) {
-  const Value old = buffer_of(node.operands[0]);
-  out.copy(buffer_of(node.result), old, graph.spec(node.result).shape.count());
+Home Host::claim(ValueId root) const {
+  Home home = homes_[root];
+  home.is_owned &= reads_left_[root] == 1;
+  return home;
 }
 
-void Host::finish() {
-  for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    const Value home = buffer_of(bytes_of(graph, graph.outputs[i]));
-    if (home.id != outputs_[i].id)
-      out.copy(outputs_[i], home, graph.spec(graph.outputs[i]).shape.count());
+void Host::start_update(const Node& node) {
+  const Home old = claim(node.operands[0]);
+  if (old.is_owned)
+    homes_[node.result] = {old.buffer, {}, true};
+  else
+    write_to(buffer_of(node.result), old, graph.spec(node.result));
+}
+
+void Host::run_opaque(const Node& node, RegionLowerer lower_region) {
+  const Control control = node.primitive->lowering.control;
+  if (control == Control::none) return call_host(node);
+  ControlNode lowered{graph.params_of(node), {}, {}};
+  for (const ValueId operand : node.operands) lowered.operands.push_back(claim(operand));
+  for (std::size_t i = 0; i < node.result_count; ++i)
+    lowered.is_wanted.push_back(reads_left_[node.result_at(i)] > 0);
+  const std::vector<Home> results =
+      (control == Control::loop ? lower_loop : lower_branch)(out, lowered, lower_region);
+  for (std::size_t i = 0; i < results.size(); ++i) homes_[node.result_at(i)] = results[i];
+}
+
+void Host::call_host(const Node& node) {
+  loops::Values buffers;
+  std::vector<Spec> operands, results;
+  for (const ValueId operand : node.operands) {
+    buffers.push_back(buffer_of(operand));
+    operands.push_back(graph.spec(operand));
   }
+  for (std::size_t i = 0; i < node.result_count; ++i) {
+    buffers.push_back(buffer_of(node.result_at(i)));
+    results.push_back(graph.spec(node.result_at(i)));
+  }
+  const HostFunction function =
+      node.primitive->lowering.host_call(graph.params_of(node), operands, results, node.location);
+  const auto run = [function, count = buffers.size()](loops::CallFrame& frame,
+                                                      const loops::Bits* arguments) {
+    SmallVector<void*, 8> pointers;
+    for (std::size_t i = 0; i < count; ++i) pointers.push_back(loops::unpack<void*>(arguments[i]));
+    function(frame, pointers);
+    return loops::Bits{0};
+  };
+  out.call({node.primitive->name, run}, i64, buffers);
+}
+
+void Host::retire(const Statement& statement) {
+  for (const Statement::Read& read : statement.reads) --reads_left_[read.root];
+}
+
+std::vector<Home> Host::outputs() const {
+  std::vector<Home> homes;
+  for (const ValueId output : graph.outputs) homes.push_back(homes_[bytes_of(graph, output)]);
+  return homes;
 }
 
 Value Host::buffer_of(ValueId root) {
   Home& home = homes_[root];
   if (home.buffer.exists()) return home.buffer;
-  home.buffer =
+  const Value buffer =
       out.allocate(graph.spec(root).dtype, graph.spec(root).shape.count(), loops::Space::workspace);
-  for (std::size_t i = 0; i < home.scalars.size(); ++i)
-    out.store({home.buffer, {i}}, home.scalars[i]);
-  return home.buffer;
+  if (!home.scalars.empty()) write_to(buffer, home, graph.spec(root));
+  home.is_owned = true;
+  return home.buffer = buffer;
 }
 
 Value Host::scalar_of(const Element& element) const {
@@ -87,7 +124,6 @@ void Host::store(const Element& element, Value value) {
   Home& home = homes_[element.root];
   home.scalars.resize(graph.spec(element.root).shape.count());
   home.scalars[element.index.offset] = value;
-  if (home.buffer.exists()) out.store({home.buffer, element.index}, value);
 }
 
 void Host::repeat(loops::LoopKind /*kind*/, Dim extent, FunctionRef<void(Value)> body) {

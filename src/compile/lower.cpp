@@ -254,37 +254,66 @@ class KernelWriter final : public Inliner {
   std::int64_t local_bytes_ = 0;
 };
 
-}  // namespace
+class ProgramWriter {
+ public:
+  Program write(const Graph& graph) {
+    const auto parameter = [&](ValueId value, Form form) {
+      return out_.parameter({graph.spec(value).dtype, form}, graph.spec(value).shape.count());
+    };
+    std::vector<Home> inputs;
+    Values outputs;
+    for (const ValueId input : graph.inputs)
+      inputs.push_back({parameter(input, Form::read_only_buffer)});
+    for (const ValueId output : graph.outputs) outputs.push_back(parameter(output, Form::buffer));
+    const std::vector<Home> results = write_region(graph, inputs);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      write_to(outputs[i], results[i], graph.spec(graph.outputs[i]));
 
-Program lower(const Graph& graph) {
-  const Fused fused(graph);
-  Program program;
-  Builder out;
-  Host host(graph, fused.is_root, out);
-  std::map<std::string, std::size_t> kernel_numbers;
+    program_.host = out_.finish();
+    program_.inputs = graph.inputs.size();
+    program_.outputs = graph.outputs.size();
+    return std::move(program_);
+  }
 
-  for (const Nest& nest : fuse(fused.statements)) {
-    const Statement& first = fused.statements[nest.members[0]];
-    if (first.rule().updates_first_operand) host.start_update(*first.node);
-    if (std::ranges::all_of(nest.members,
-                            [&](StatementId id) { return fused.statements[id].is_tiny; })) {
-      for (const StatementId id : nest.members) host.unroll(fused.statements[id]);
-      continue;
+ private:
+  std::vector<Home> write_region(const Graph& graph, std::span<const Home> inputs) {
+    const Fused fused(graph);
+    Host host(graph, fused.is_root, fused.readers, out_, inputs);
+    for (const Nest& nest : fuse(fused.statements)) {
+      const Statement& first = fused.statements[nest.members[0]];
+      if (first.rule().updates_first_operand) host.start_update(*first.node);
+      if (first.rule().is_opaque())
+        host.run_opaque(*first.node, [&](const Graph& region, std::span<const Home> homes) {
+          return write_region(region, homes);
+        });
+      else if (std::ranges::all_of(nest.members,
+                                   [&](StatementId id) { return fused.statements[id].is_tiny; }))
+        for (const StatementId id : nest.members) host.unroll(fused.statements[id]);
+      else
+        launch_kernel(fused, host, nest);
+      for (const StatementId id : nest.members) host.retire(fused.statements[id]);
     }
+    return host.outputs();
+  }
+
+  void launch_kernel(const Fused& fused, Host& host, const Nest& nest) {
     Builder body;
     const KernelWriter writer(fused, host, body, nest);
     Function kernel = body.finish();
-    if (kernel[entry_block].instrs.empty()) continue;
+    if (kernel[entry_block].instrs.empty()) return;
     const auto [entry, is_new] =
-        kernel_numbers.try_emplace(to_string(kernel), program.kernels.size());
-    if (is_new) program.kernels.push_back(std::move(kernel));
-    out.launch(entry->second, writer.arguments);
+        kernel_numbers_.try_emplace(to_string(kernel), program_.kernels.size());
+    if (is_new) program_.kernels.push_back(std::move(kernel));
+    out_.launch(entry->second, writer.arguments);
   }
-  host.finish();
-  program.host = out.finish();
-  program.inputs = graph.inputs.size();
-  program.outputs = graph.outputs.size();
-  return program;
-}
+
+  Program program_;
+  Builder out_;
+  std::map<std::string, std::size_t> kernel_numbers_;
+};
+
+}  // namespace
+
+Program lower(const Graph& graph) { return ProgramWriter().write(graph); }
 
 }  // namespace cotan::detail

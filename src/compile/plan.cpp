@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <unordered_map>
 
 namespace cotan::detail {
 namespace {
@@ -10,24 +12,27 @@ using namespace loops;
 
 constexpr std::int64_t alignment = 64;
 
-// When each value of the host is first and last used, as positions in its outermost block.
-struct Lifetime {
-  static constexpr std::size_t never = ~std::size_t{0};
-  std::size_t first = never, last = 0;
-};
+Id base_of(const Function& host, Id buffer) {
+  while (host[buffer].op == Op::offset) buffer = host[buffer].operands[0];
+  return buffer;
+}
 
-ValueTable<Lifetime> find_lifetimes(const Function& host) {
-  ValueTable<Lifetime> lifetimes(host);
-  const std::vector<Id>& top = host[entry_block].instrs;
-  for (std::size_t now = 0; now < top.size(); ++now) {
+// The positions in one block at which each buffer's memory is used, there or further in.
+using Uses = std::unordered_map<Id, std::set<std::size_t>>;
+
+Uses find_uses(const Function& host, BlockId block) {
+  Uses uses;
+  const std::vector<Id>& instrs = host[block].instrs;
+  for (std::size_t now = 0; now < instrs.size(); ++now) {
     const auto note = [&](Id /*id*/, const Instr& instr) {
       for (const Id operand : instr.operands)
-        lifetimes[operand] = {std::min(lifetimes[operand].first, now), now};
+        if (host[operand].type.is_buffer() && instr.op != Op::offset)
+          uses[base_of(host, operand)].insert(now);
     };
-    note(top[now], host[top[now]]);
-    if (host[top[now]].has_body()) host.walk(host[top[now]].body, note);
+    note(instrs[now], host[instrs[now]]);
+    if (host[instrs[now]].has_body()) host.walk(host[instrs[now]].body, note);
   }
-  return lifetimes;
+  return uses;
 }
 
 bool is_temporary(const Instr& instr) {
@@ -50,6 +55,12 @@ bool overwrites_in_step(const Function& kernel, Id input, Id output) {
 }
 
 bool can_share_at(const Program& program, const Instr& instr, Id input, Id output) {
+  const auto is_given_once = [&](Id buffer) {
+    return instr.operands.contains(buffer) &&
+           std::ranges::count(instr.operands, buffer,
+                              [&](Id operand) { return base_of(program.host, operand); }) == 1;
+  };
+  if (!is_given_once(input) || !is_given_once(output)) return false;
   if (instr.op != Op::launch) return instr.op == Op::copy;
   const Function& kernel = program.kernels[instr.immediate];
   const auto parameter = [&](Id argument) {
@@ -167,42 +178,110 @@ class Planner {
   std::vector<Place> free_;
 };
 
+// Makes each temporary that ends in a copy be the copy's destination from the start, where the
+// destination's old contents are not needed in the meantime.
+void elide_copies_in(Program& program, BlockId block) {
+  Function& host = program.host;
+  const std::vector<Id>& instrs = host[block].instrs;
+  if (std::ranges::none_of(instrs, [&](Id id) { return host[id].op == Op::copy; })) return;
+  Uses uses = find_uses(host, block);
+  std::unordered_map<Id, std::size_t> defined_at;
+  for (std::size_t now = 0; now < instrs.size(); ++now)
+    if (host[instrs[now]].type.is_buffer()) defined_at[instrs[now]] = now;
+
+  std::unordered_map<Id, Id> successors;
+  std::set<Id> removed;
+  for (std::size_t now = instrs.size(); now-- > 0;) {
+    const Instr& copy = host[instrs[now]];
+    if (copy.op != Op::copy) continue;
+    const Id to = copy.operands[0], from = copy.operands[1];
+    if (!is_temporary(host[from]) || !defined_at.contains(from) || *uses[from].rbegin() != now)
+      continue;
+    if (successors.contains(base_of(host, to)) ||
+        (defined_at.contains(to) && defined_at[to] > defined_at[from]))
+      continue;
+
+    const std::size_t born = *uses[from].begin();
+    std::set<std::size_t>& others = uses[base_of(host, to)];
+    if (*others.upper_bound(born) < now ||
+        (others.contains(born) && !can_share_at(program, host[instrs[born]], to, from)))
+      continue;
+    others.insert(uses[from].begin(), uses[from].end());
+    successors[from] = to;
+    removed.insert({instrs[now], from});
+  }
+
+  std::erase_if(host[block].instrs, [&](Id id) { return removed.contains(id); });
+  host.walk(block, [&](Id id, const Instr&) {
+    for (Id& operand : host[id].operands)
+      if (const auto found = successors.find(operand); found != successors.end())
+        operand = found->second;
+  });
+}
+
+class Placer {
+ public:
+  explicit Placer(Function& host) : host_(host) {}
+
+  void place_in(BlockId block) {
+    const Uses uses = find_uses(host_, block);
+    const std::vector<Id> instrs = host_[block].instrs;
+    std::multimap<std::size_t, Id> born;
+    for (const Id id : instrs)
+      if (is_temporary(host_[id])) born.emplace(uses.contains(id) ? *uses.at(id).begin() : 0, id);
+
+    std::multimap<std::size_t, Planner::Place> alive;  // by last use
+    for (std::size_t now = 0; now < instrs.size(); ++now) {
+      for (; !born.empty() && born.begin()->first == now; born.erase(born.begin())) {
+        const Id id = born.begin()->second;
+        const Planner::Place place =
+            planner_.take(host_[id].size() * itemsize(host_[id].type.dtype));
+        alive.emplace(uses.contains(id) ? *uses.at(id).rbegin() : now, place);
+        places_.emplace_back(id, place);
+      }
+      if (host_[instrs[now]].has_body()) place_in(host_[instrs[now]].body);
+      for (; !alive.empty() && alive.begin()->first == now; alive.erase(alive.begin()))
+        planner_.give(alive.begin()->second);
+    }
+  }
+
+  /// Turns each allocation into a view of its block, and gives the blocks' sizes.
+  std::vector<Dim> finish() {
+    if (places_.empty()) return {};
+    const std::vector<Dim> sizes = planner_.block_sizes();
+    std::vector<Id> blocks;
+    for (const Dim size : sizes)
+      blocks.push_back(add_instr(
+          host_,
+          {.op = Op::argument, .type = {u8, Form::buffer}, .immediate = DimAccess::bits(size)}));
+    host_[entry_block].arguments.insert(host_[entry_block].arguments.end(), blocks.begin(),
+                                        blocks.end());
+    for (const auto& [id, place] : places_) {
+      host_.indices.push_back({place.start});
+      host_[id] = {.op = Op::offset,
+                   .type = host_[id].type,
+                   .immediate = host_.indices.size() - 1,
+                   .operands = {blocks[place.block]}};
+    }
+    return sizes;
+  }
+
+ private:
+  Function& host_;
+  Planner planner_;
+  std::vector<std::pair<Id, Planner::Place>> places_;
+};
+
 }  // namespace
 
 void elide_copies(Program& program) {
-  Function& host = program.host;
-  const ValueTable<Lifetime> lifetimes = find_lifetimes(host);
-  ValueTable<std::optional<Id>> successor(host);
-  std::vector<Id>& top = host[entry_block].instrs;
-  ValueTable<bool> is_removed(host);
-  for (std::size_t now = top.size();
-       now-- > 0;) {  // backwards, so that a chain ends in its last buffer
-    const Instr& instr = host[top[now]];
-    if (instr.op != Op::copy) continue;
-    const Id to = instr.operands[0], from = instr.operands[1];
-    if (!is_temporary(host[from]) || lifetimes[from].last != now) continue;
-    successor[from] = successor[to].value_or(to);
-    is_removed[top[now]] = true;
-  }
-
-  // A chain's buffer is allocated where its first one was.
-  ValueTable<bool> is_allocated(host);
-  for (Id& id : top) {
-    if (!is_temporary(host[id])) continue;
-    const Id last = successor[id].value_or(id);
-    if (is_temporary(host[last]) && !std::exchange(is_allocated[last], true))
-      id = last;
-    else
-      id = static_cast<Id>(~0U);
-  }
-  std::erase_if(top, [&](Id id) { return id == static_cast<Id>(~0U) || is_removed[id]; });
-  for (Instr& instr : host.instrs)
-    for (Id& operand : instr.operands) operand = successor[operand].value_or(operand);
+  for (std::size_t block = 0; block < program.host.blocks.size(); ++block)
+    elide_copies_in(program, static_cast<BlockId>(block));
 }
 
 void find_donations(Program& program) {
   const Function& host = program.host;
-  const ValueTable<Lifetime> lifetimes = find_lifetimes(host);
+  const Uses uses = find_uses(host, entry_block);
   const std::vector<Id>& parameters = host.parameters();
 
   // The inputs not yet given away, by their type and then by when nothing reads them any more.
@@ -210,18 +289,18 @@ void find_donations(Program& program) {
     return std::tuple(host[id].type.dtype, DimAccess::bits(host[id].size()), when);
   };
   std::multimap<decltype(rank({}, 0)), std::size_t> spare;
-  for (std::size_t i = 0; i < program.inputs; ++i) {
-    const Lifetime& life = lifetimes[parameters[i]];
-    spare.emplace(rank(parameters[i], life.first == Lifetime::never ? 0 : life.last + 1), i);
-  }
+  for (std::size_t i = 0; i < program.inputs; ++i)
+    spare.emplace(rank(parameters[i],
+                       uses.contains(parameters[i]) ? *uses.at(parameters[i]).rbegin() + 1 : 0),
+                  i);
 
   std::vector<bool> is_served(program.outputs);
   // First the pairs that one instruction turns from input to output, as those also save traffic.
   for (const bool in_step : {true, false})
     for (std::size_t o = 0; o < program.outputs; ++o) {
       const Id output = parameters[program.inputs + o];
-      const std::size_t written = lifetimes[output].first;
-      if (is_served[o] || written == Lifetime::never) continue;
+      if (is_served[o] || !uses.contains(output)) continue;
+      const std::size_t written = *uses.at(output).begin();
       const auto first = spare.lower_bound(rank(output, in_step ? written + 1 : 0)),
                  last = spare.upper_bound(rank(output, in_step ? written + 1 : written));
       const auto found = std::find_if(first, last, [&](const auto& entry) {
@@ -237,37 +316,9 @@ void find_donations(Program& program) {
 
 void plan_workspace(Program& program) {
   hoist_temporaries(program);
-  Function& host = program.host;
-  const ValueTable<Lifetime> lifetimes = find_lifetimes(host);
-  std::vector<Id> temporaries;
-  host.walk(entry_block, [&](Id id, const Instr& instr) {
-    if (is_temporary(instr)) temporaries.push_back(id);
-  });
-  if (temporaries.empty()) return;
-  std::ranges::stable_sort(temporaries, {}, [&](Id id) { return lifetimes[id].first; });
-
-  Planner planner;
-  std::multimap<std::size_t, Planner::Place> alive;  // by last use
-  std::vector<Id> blocks;
-  for (const Id id : temporaries) {
-    for (; !alive.empty() && alive.begin()->first < lifetimes[id].first; alive.erase(alive.begin()))
-      planner.give(alive.begin()->second);
-    const Planner::Place place = planner.take(host[id].size() * itemsize(host[id].type.dtype));
-    alive.emplace(lifetimes[id].last, place);
-
-    while (blocks.size() <= place.block)
-      blocks.push_back(add_instr(host, {.op = Op::argument, .type = {u8, Form::buffer}}));
-    host.indices.push_back({place.start});
-    host[id] = {.op = Op::offset,
-                .type = host[id].type,
-                .immediate = host.indices.size() - 1,
-                .operands = {blocks[place.block]}};
-  }
-  program.workspace = planner.block_sizes();
-  for (std::size_t i = 0; i < blocks.size(); ++i) {
-    host[blocks[i]].immediate = DimAccess::bits(program.workspace[i]);
-    host[entry_block].arguments.push_back(blocks[i]);
-  }
+  Placer placer(program.host);
+  placer.place_in(entry_block);
+  program.workspace = placer.finish();
 }
 
 }  // namespace cotan::detail

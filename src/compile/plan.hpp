@@ -5,7 +5,7 @@
 
 namespace cotan::detail {
 
-/// Removes each copy of a temporary that is not used again, so that an update happens in place.
+/// Removes each copy of a temporary that could have been written at its destination.
 void elide_copies(loops::Program& program);
 
 /// Fills `donations`: outputs that may share an input's memory. Needs unscheduled kernels.

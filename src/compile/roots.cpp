@@ -1,5 +1,7 @@
 #include "compile/roots.hpp"
 
+#include "ops/loop.hpp"
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -46,7 +48,8 @@ PerValue<bool> find_cheap_values(const Graph& graph) {
 void store_reads_before_updates(const Graph& graph, PerValue<bool>& is_root) {
   PerValue<bool> is_updated_later(graph);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->primitive->lowering.updates_first_operand) is_updated_later[node->operands[0]] = true;
+    for (const ValueId operand : updated_operands(graph, *node)) is_updated_later[operand] = true;
+    if (!can_inline(*node)) continue;
     for (const ValueId operand : node->operands)
       if (is_updated_later[operand] && size_of(graph, node->result) < size_of(graph, operand))
         is_root[node->result] = true;
@@ -67,6 +70,15 @@ void cut_long_chains(const Graph& graph, PerValue<bool>& is_root) {
 
 }  // namespace
 
+std::span<const ValueId> updated_operands(const Graph& graph, const Node& node) {
+  const LoweringRule& rule = node.primitive->lowering;
+  const std::span<const ValueId> operands = node.operands;
+  if (rule.control == Control::loop)
+    return operands.subspan(1, LoopForm::of(graph.params_of(node)).carries);
+  return rule.control == Control::branch ? operands.subspan(1)
+                                         : operands.first(rule.updates_first_operand ? 1 : 0);
+}
+
 ValueId bytes_of(const Graph& graph, ValueId output) {
   const Node* node = graph.producer(output);
   const bool only_reshapes =
@@ -84,6 +96,11 @@ PerValue<bool> choose_roots(const Graph& graph) {
 
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const LoweringRule& rule = node->primitive->lowering;
+    if (rule.is_opaque()) {
+      for (std::size_t i = 0; i < node->result_count; ++i) is_root[node->result_at(i)] = true;
+      for (const ValueId operand : node->operands) is_root[operand] = true;
+      continue;
+    }
     const ValueId result = node->result;
     const Shape& shape = graph.spec(result).shape;
     // A view that is read often passes that on: it is what lies behind it that is worth storing.

@@ -25,6 +25,7 @@ class Splitter {
   Function run() {
     if (!choose_pieces()) return std::move(source_);
     find_shared_values();
+    host_.function.callees = source_.callees;
     for (const Id id : source_.parameters())
       host_.function[entry_block].arguments.push_back(host_.values[id] = host_.add(source_[id]));
     for (auto& [dtype, store] : stores_)
@@ -97,7 +98,8 @@ class Splitter {
     };
     for (const Id id : source_[entry_block].instrs) {
       const Instr& instr = source_[id];
-      if (instr.op == Op::launch || instr.has_body())
+      const bool makes_view = instr.op == Op::offset || instr.op == Op::buffer_at;
+      if (instr.op == Op::launch || instr.op == Op::call || makes_view || instr.has_body())
         end_run();
       else if (!floats(instr))
         run.push_back(id);

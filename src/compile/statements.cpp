@@ -1,6 +1,7 @@
 #include "compile/statements.hpp"
 
 #include "compile/inliner.hpp"
+#include "compile/roots.hpp"
 
 #include <algorithm>
 
@@ -9,8 +10,7 @@ namespace {
 
 using loops::Value;
 
-// A 3 by 3 matrix is tiny, and so is a product of two.
-constexpr std::int64_t most_tiny_elements = 9;
+// Enough for a product of two tiny matrices.
 constexpr std::int64_t most_tiny_iterations = 27;
 // A reduction this short goes innermost, so that it accumulates in a register.
 constexpr std::int64_t longest_inner_reduction = 16;
@@ -141,19 +141,25 @@ Position Statement::position(const Graph& graph, std::span<const Value> counters
 std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>& is_root) {
   std::vector<Statement> statements;
   PerValue<StatementId> producers(graph, no_statement);
+  StatementId last_effect = no_statement;
   for (const Node& node : graph.nodes) {
-    if (!is_root[node.result]) continue;
-    Statement statement{&node};
-    if (!statement.rule().kernel) choose_loops(graph, statement);
-    if (node.primitive->is_elementwise &&
-        graph.spec(node.result).shape.empty()) {  // the bulk of scalar programs
+    Statement statement{.node = &node, .updated = updated_operands(graph, node)};
+    const LoweringRule& rule = statement.rule();
+    if (!rule.is_opaque() && !is_root[node.result]) continue;
+    const auto id = static_cast<StatementId>(statements.size());
+    if (has_effects(*node.primitive, graph.params_of(node)))
+      statement.after = std::exchange(last_effect, id);
+    if (!rule.kernel && !rule.is_opaque()) choose_loops(graph, statement);
+    // Scalar ops are the bulk of some programs, and need no probe.
+    if (rule.is_opaque() ||
+        (node.primitive->is_elementwise && graph.spec(node.result).shape.empty())) {
       for (const ValueId operand : node.operands)
         statement.reads.push_back({operand, producers[operand], 0, false, false});
     } else {
       loops::Builder scratch;
       Probe(graph, is_root, scratch, statements, producers, statement).run();
     }
-    producers[node.result] = static_cast<StatementId>(statements.size());
+    for (std::size_t i = 0; i < node.result_count; ++i) producers[node.result_at(i)] = id;
     statements.push_back(std::move(statement));
   }
   return statements;

@@ -8,6 +8,9 @@ namespace cotan::detail {
 using StatementId = std::uint32_t;
 inline constexpr StatementId no_statement = ~0U;
 
+/// A 3 by 3 matrix is tiny.
+inline constexpr std::int64_t most_tiny_elements = 9;
+
 struct Statement {
   struct Loop {
     Dim extent;
@@ -27,7 +30,9 @@ struct Statement {
   SmallVector<Loop, 2> loops =
       {};  // outermost first; none for an axis of size 1, or a `kernel` rule
   SmallVector<Read, 2> reads = {};
-  bool is_tiny = false;  // it is better unrolled into scalars than run as a loop
+  bool is_tiny = false;                   // it is better unrolled into scalars than run as a loop
+  std::span<const ValueId> updated = {};  // see `updated_operands`
+  StatementId after = no_statement;       // for an effect, the one before it
 
   [[nodiscard]] const LoweringRule& rule() const { return node->primitive->lowering; }
   [[nodiscard]] bool is_elementwise() const { return rule().element || rule().view; }

@@ -20,6 +20,7 @@ struct ArrayNode {
   std::byte* data = nullptr;
   Buffer buffer;
   Array owner;
+  std::shared_ptr<const void> tapes;  // that its elements are handles to
   alignas(8) std::byte small[32];
 
   // Recorded, if `data` is null.

@@ -16,6 +16,12 @@ std::string joined(const List& items, Show show) {
   return text;
 }
 
+bool is_alive(const Graph& graph, const Node& node, const PerValue<bool>& needed) {
+  for (std::size_t i = 0; i < node.result_count; ++i)
+    if (needed[node.result_at(i)]) return true;
+  return has_effects(*node.primitive, graph.params_of(node));
+}
+
 std::string name_of(ValueId id) { return fmt::format("%{}", static_cast<std::uint32_t>(id)); }
 
 void print(const Graph& graph, const std::string& indent, std::string& text) {
@@ -67,18 +73,18 @@ ValueId Graph::add_node(const Primitive& primitive, std::span<const ValueId> ope
   return first;
 }
 
-void remove_dead_nodes(Graph& graph) {
+PerValue<bool> needed_values(const Graph& graph, std::span<const ValueId> wanted) {
   PerValue<bool> needed(graph);
-  for (const ValueId output : graph.outputs) needed[output] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    bool lives = has_effects(*node->primitive, graph.params_of(*node));
-    for (std::size_t i = 0; i < node->result_count; ++i) lives |= needed[node->result_at(i)];
-    if (!lives)
-      node->primitive = nullptr;
-    else
+  for (const ValueId value : wanted) needed[value] = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
+    if (is_alive(graph, *node, needed))
       for (const ValueId operand : node->operands) needed[operand] = true;
-  }
-  std::erase_if(graph.nodes, [](const Node& node) { return node.primitive == nullptr; });
+  return needed;
+}
+
+void remove_dead_nodes(Graph& graph) {
+  const PerValue<bool> needed = needed_values(graph, graph.outputs);
+  std::erase_if(graph.nodes, [&](const Node& node) { return !is_alive(graph, node, needed); });
   for (Graph::Value& value : graph.values) value.producer = Graph::no_producer;
   for (std::uint32_t n = 0; n < graph.nodes.size(); ++n)
     for (std::size_t i = 0; i < graph.nodes[n].result_count; ++i)

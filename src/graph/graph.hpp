@@ -38,9 +38,13 @@ struct Params {
   std::vector<Region> regions = {};
   std::shared_ptr<const Payload> payload = {};
 
-  [[nodiscard]] bool empty() const { return ints.empty() && dims.empty() && regions.empty() && !payload; }
+  [[nodiscard]] bool empty() const {
+    return ints.empty() && dims.empty() && regions.empty() && !payload;
+  }
   template <class T>
-  [[nodiscard]] const T& payload_as() const { return static_cast<const T&>(*payload); }
+  [[nodiscard]] const T& payload_as() const {
+    return static_cast<const T&>(*payload);
+  }
 };
 
 struct Node {
@@ -101,6 +105,9 @@ class PerValue {
   };
   std::vector<Entry> entries_;
 };
+
+/// Marks what these values and the graph's effects depend on.
+PerValue<bool> needed_values(const Graph& graph, std::span<const ValueId> wanted);
 
 /// Drops the nodes that no output needs and that have no effect. Values keep their numbers.
 void remove_dead_nodes(Graph& graph);

@@ -50,9 +50,10 @@ class Transposition : public Application {
 
 /// A region split into its nonlinear and linear parts.
 struct Linearized {
-  Region forward;     // inputs -> outputs, then residuals
+  Region forward;     // inputs, then captures -> outputs, then residuals
   Region linear;      // the non-zero input tangents, then residuals -> the non-zero output tangents
   Flags has_tangent;  // for each output
+  std::vector<Array> captures;  // what users' rules captured
 };
 
 struct Dual {
@@ -86,7 +87,8 @@ struct RegionTransforms {
 };
 
 /// Computes a primitive's results along with their tangents.
-using JointRule = std::function<Dual(const Application&, std::span<const Array> tangents, const RegionTransforms&)>;
+using JointRule = std::function<Dual(const Application&, std::span<const Array> tangents,
+                                     const RegionTransforms&)>;
 
 struct Primitive {
   std::string_view name;

@@ -1,4 +1,6 @@
 // Arrays as text, laid out by NumPy's rules with its default options.
+#include "graph/print.hpp"
+
 #include "core/error.hpp"
 #include "core/scalar.hpp"
 #include "graph/trace.hpp"
@@ -156,15 +158,16 @@ class Printer {
 
 }  // namespace
 
+std::string detail::elements_to_string(const Array& array) {
+  if (const std::optional<Scalar> scalar = scalar_value(array)) return format_alone(*scalar);
+  return shape_of(array).count() == 0 ? "[]" : Printer(node_of(array)).print();
+}
+
 std::string to_string(const Array& array) {
   const Spec type{array.dtype(Location()), shape_of(array)};
   const Array values = try_stored(array);
   if (!values.has_value()) return fmt::format("[recorded {}]", type);
-  const std::optional<Scalar> scalar = scalar_value(values);
-  const std::string text = scalar                    ? format_alone(*scalar)
-                           : type.shape.count() == 0 ? "[]"
-                                                     : Printer(node_of(values)).print();
-  return fmt::format("{} [cpu {}]", text, type);
+  return fmt::format("{} [cpu {}]", elements_to_string(values), type);
 }
 
 std::ostream& operator<<(std::ostream& out, const Array& array) { return out << to_string(array); }

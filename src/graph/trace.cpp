@@ -43,12 +43,6 @@ class Recorder {
     return trace;
   }
 
-  static bool is_deferring() {
-    for (const Trace* trace = innermost; trace != nullptr; trace = trace->outer_)
-      if (trace->mode_ != Trace::Mode::running) return true;
-    return false;
-  }
-
   static void dispatch(const Application& op, Arrays& results) {
     Trace* target = nullptr;
     const auto consider = [&](Trace* trace) {
@@ -82,7 +76,7 @@ class Recorder {
 };
 
 void install_eager_hook(EagerHook hook) { eager_hook = hook; }
-bool is_staging() { return Recorder::is_deferring(); }
+bool is_staging() { return Recorder::innermost_staging() != nullptr; }
 
 Arrays bind_all(const Primitive& primitive, std::span<const Array> operands, const Params& params) {
   Arrays results;
@@ -120,12 +114,51 @@ Arrays arrays_at(const PerValue<Array>& arrays, std::span<const ValueId> ids) {
 }
 
 Flags append_present(Arrays& list, std::span<const Array> arrays) {
-  Flags is_present;
-  for (const Array& array : arrays) {
-    is_present.push_back(array.has_value());
+  for (const Array& array : arrays)
     if (array.has_value()) list.push_back(array);
-  }
+  return presence_of(arrays);
+}
+
+Flags presence_of(std::span<const Array> arrays) {
+  Flags is_present;
+  for (const Array& array : arrays) is_present.push_back(array.has_value());
   return is_present;
+}
+
+Arrays scattered(std::span<const Array> arrays, const Flags& is_present) {
+  Arrays all;
+  std::size_t next = 0;
+  for (const bool present : is_present) all.push_back(present ? arrays[next++] : Array());
+  return all;
+}
+
+ClosedGraph trace_function(std::span<const Spec> inputs,
+                           FunctionRef<Arrays(std::span<const Array>)> f) {
+  // Outside jit, a scalar may differ at each call, and as a literal it would be compiled anew.
+  const Trace* outer = Recorder::innermost_staging();
+  Trace trace(Trace::Mode::staging);
+  trace.captures_scalars_ = outer == nullptr || outer->captures_scalars_;
+  Arrays arrays;
+  for (const Spec& spec : inputs) arrays.push_back(trace.add_input(spec));
+  return trace.finish(f(arrays));
+}
+
+Arrays bind_closed(const ClosedGraph& closed, std::span<const Array> inputs) {
+  Arrays all(inputs);
+  all.append(closed.captures);
+  return bind_graph(closed.graph, all);
+}
+
+std::vector<Spec> specs_of(std::span<const Array> arrays) {
+  std::vector<Spec> specs;
+  for (const Array& array : arrays) specs.push_back(spec_of(array));
+  return specs;
+}
+
+std::vector<Spec> specs_at(const Graph& graph, std::span<const ValueId> ids) {
+  std::vector<Spec> specs;
+  for (const ValueId id : ids) specs.push_back(graph.spec(id));
+  return specs;
 }
 
 Array try_stored(const Array& array) { return Recorder::try_stored(array); }
@@ -186,10 +219,15 @@ Arrays Trace::add_inputs_of(const Graph& graph) {
   return inputs;
 }
 
+std::optional<ValueId> Trace::own_value(const Array& array) const {
+  return node_of(array).trace == serial_ ? std::optional(node_of(array).value) : std::nullopt;
+}
+
 ValueId Trace::value_of(const Array& array) {
   const ArrayNode& node = node_of(array);
   if (node.trace == serial_) return node.value;
-  if (const std::optional<Scalar> scalar = scalar_value(array)) {
+  const std::optional<Scalar> scalar = scalar_value(array);
+  if (scalar && !captures_scalars_ && (node.spec.dtype != tape_dtype || scalar->integer == 0)) {
     const Params params = literal_params(*scalar, node.spec);
     const auto [entry, is_new] =
         literals_.try_emplace({2 * params.ints[0] + params.ints[1], params.ints[2]});
@@ -217,18 +255,9 @@ void Trace::record(const Application& op, Arrays& results) {
   const Specs specs = op.primitive.infer(operand_specs, op.params);
   for (const Spec& spec : specs) check_size(spec);
 
-  Arrays computed;
-  if (mode_ == Mode::running) {
-    Arrays inputs;
-    for (const ValueId operand : operands) inputs.push_back(known(operand));
-    computed = bind_all(op.primitive, inputs, op.params);
-  }
   graph_.add_node(op.primitive, operands, op.params, specs, current_site());
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    const ValueId result = graph_.nodes.back().result_at(i);
-    if (mode_ == Mode::running) known(result) = std::move(computed[i]);
-    results.push_back(array_for(result));
-  }
+  for (std::size_t i = 0; i < specs.size(); ++i)
+    results.push_back(array_for(graph_.nodes.back().result_at(i)));
 }
 
 // Evaluates what `value` depends on, unless that includes an input or a named size.
@@ -245,7 +274,8 @@ Array Trace::compute_constant(ValueId value) {
       continue;
     }
     const Node* node = graph_.producer(id);
-    if (node == nullptr || !std::ranges::all_of(graph_.params_of(*node).dims, &Dim::is_constant))
+    if (node == nullptr || has_effects(*node->primitive, graph_.params_of(*node)) ||
+        !std::ranges::all_of(graph_.params_of(*node).dims, &Dim::is_constant))
       return {};
     needed.push_back(node);
     pending.insert(pending.end(), node->operands.begin(), node->operands.end());
@@ -264,7 +294,6 @@ Array Trace::compute_constant(ValueId value) {
 ClosedGraph Trace::finish(std::span<const Array> outputs) {
   for (const Array& output : outputs) graph_.outputs.push_back(value_of(output));
   stop();
-  known_.resize(graph_.values.size());
   graph_.inputs = std::move(own_inputs_);
   graph_.inputs.insert(graph_.inputs.end(), captured_inputs_.begin(), captured_inputs_.end());
   remove_dead_nodes(graph_);

@@ -29,6 +29,9 @@ Arrays bind_graph(const Graph& graph, std::span<const Array> inputs);
 Arrays arrays_at(const PerValue<Array>& arrays, std::span<const ValueId> ids);
 /// Appends the arrays that are not empty handles, and says which those were.
 Flags append_present(Arrays& list, std::span<const Array> arrays);
+Flags presence_of(std::span<const Array> arrays);
+/// The reverse: the first of `arrays` at each flag that is set, and empty handles elsewhere.
+Arrays scattered(std::span<const Array> arrays, const Flags& is_present);
 
 /// How ops on stored arrays are computed. The runtime installs it.
 using EagerHook = void (*)(const Application& application, Arrays& results);
@@ -49,7 +52,8 @@ struct ClosedGraph {
 };
 
 /// Records `f` on new inputs of these types.
-ClosedGraph trace_function(std::span<const Spec> inputs, FunctionRef<Arrays(std::span<const Array>)> f);
+ClosedGraph trace_function(std::span<const Spec> inputs,
+                           FunctionRef<Arrays(std::span<const Array>)> f);
 /// Applies each node in turn, with the captures as the last inputs.
 Arrays bind_closed(const ClosedGraph& closed, std::span<const Array> inputs);
 
@@ -66,7 +70,7 @@ class Trace {
   };
 
   explicit Trace(Mode mode);
-Trace(const Trace&) = delete;
+  Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   virtual ~Trace();
 
@@ -79,7 +83,7 @@ Trace(const Trace&) = delete;
   ClosedGraph finish(std::span<const Array> outputs);
   /// The same, for a trace that captured nothing.
   Region finish_region(std::span<const Array> outputs);
-  
+
   /// The use of a primitive that made `array`, if the innermost trace recorded it.
   struct Origin {
     const Primitive* primitive = nullptr;
@@ -101,7 +105,8 @@ Trace(const Trace&) = delete;
 
  private:
   friend class Recorder;
-  friend ClosedGraph trace_function(std::span<const Spec>, FunctionRef<Arrays(std::span<const Array>)>);
+  friend ClosedGraph trace_function(std::span<const Spec>,
+                                    FunctionRef<Arrays(std::span<const Array>)>);
   Array compute_constant(ValueId value);
   void stop();
 

@@ -233,6 +233,10 @@ Value Builder::offset(const Address& start, std::optional<DType> viewed_as) {
   return share(std::move(instr));
 }
 
+Value Builder::buffer_at(Value address, DType dtype) {
+  return share({.op = Op::buffer_at, .type = {dtype, Form::buffer}, .operands = {address.id}});
+}
+
 Value Builder::load(const Address& address, Value mask) {
   Instr instr = access(Op::load, address);
   if (mask.exists() && instr.type.is_vector()) instr.operands.push_back(mask.id);
@@ -280,7 +284,7 @@ void Builder::nest(Instr owner, std::span<const Type> arguments, bool hoists,
 void Builder::loop(LoopKind kind, Value begin, Value end, std::int64_t step,
                    FunctionRef<void(Value)> body) {
   const std::optional<Dim> first = function_.as_dim(begin.id), last = function_.as_dim(end.id);
-  if (first && last && known_at_most(*last - *first, step)) {
+  if (kind != LoopKind::open && first && last && known_at_most(*last - *first, step)) {
     if (*last > *first) body(begin);
     return;
   }
@@ -315,6 +319,17 @@ void Builder::launch(std::size_t kernel, std::span<const Value> arguments) {
   Instr instr{.op = Op::launch, .immediate = kernel};
   for (const Value argument : arguments) instr.operands.push_back(argument.id);
   append(std::move(instr));
+}
+
+void Builder::leave_if(Value condition) { append({.op = Op::leave, .operands = {condition.id}}); }
+
+Value Builder::has_failed() { return append({.op = Op::failed}); }
+
+Value Builder::call(Callee callee, DType result, std::span<const Value> arguments) {
+  function_.callees.push_back(std::move(callee));
+  Instr instr{.op = Op::call, .type = {result}, .immediate = function_.callees.size() - 1};
+  for (const Value argument : arguments) instr.operands.push_back(argument.id);
+  return append(std::move(instr));
 }
 
 void Builder::product(Op op, const Product& product, std::span<const Value> matrices,

@@ -50,6 +50,10 @@ Value Rewriter::rebuilt(const Instr& instr) {
     case Op::accumulate: to.accumulate(instr.reduction(), address_of(instr), in[1], mask); break;
     case Op::copy: to.copy(in[0], in[1], instr.size()); break;
     case Op::check: to.check(in[0], in[1], in[2], from.checks[instr.immediate]); break;
+    case Op::buffer_at: return to.buffer_at(in[0], type.dtype);
+    case Op::leave: to.leave_if(in[0]); break;
+    case Op::failed: return to.has_failed();
+    case Op::call: return to.call(from.callees[instr.immediate], type.dtype, in);
     case Op::launch: to.launch(instr.immediate, in); break;
     case Op::branch: to.branch(in[0], [&] { inline_block(instr.body); }); break;
     case Op::loop:

@@ -1,4 +1,5 @@
 #include "core/error.hpp"
+#include "core/scalar.hpp"
 #include "loops/loops.hpp"
 
 #include <algorithm>
@@ -43,6 +44,8 @@ class Verifier {
       case Op::size:
       case Op::lane_index:
       case Op::offset:
+      case Op::failed:
+      case Op::call:
       case Op::load: return true;
       case Op::allocate: return instr.space() == Space::workspace || instr.size().is_constant();
       case Op::equal:
@@ -61,6 +64,8 @@ class Verifier {
       case Op::copy:
         return in(0).form == Form::buffer && in(1).is_buffer() && in(0).dtype == in(1).dtype;
       case Op::loop: return in(0) == Type{i64} && in(1) == Type{i64} && instr.step() > 0;
+      case Op::buffer_at: return in(0) == Type{tape_dtype};
+      case Op::leave:
       case Op::branch: return in(0) == Type{bool_};
       case Op::check: return in(0).dtype == bool_ && in(1).dtype == i64 && in(1) == in(2);
       case Op::launch: return matches_kernel(instr);

@@ -59,6 +59,8 @@ Array safe_peak(const Application& op) {
 
 Specs same_type(const OperandSpecs& in, const Params& /*axes*/) { return {*in[0]}; }
 
+Array batch_along(const Batching& op) { return batch_along_axes(op, op.params.ints.size()); }
+
 const Primitive softmax_p{
     .name = "softmax",
     .infer = same_type,
@@ -67,6 +69,7 @@ const Primitive softmax_p{
           return scale(op.tangents[0] - sum_along(scale(op.tangents[0], op.result), op.params),
                        op.result);
         },
+    .batch = batch_along,
     .expand = [](const Application& op) -> Arrays {
       const Array weights = exp(op[0] - safe_peak(op));
       return {weights * (1 / sum_along(weights, op.params))};
@@ -82,6 +85,7 @@ const Primitive log_softmax_p{
                  sum_along(scale(op.tangents[0], bind_one(softmax_p, op.operands, op.params)),
                            op.params);
         },
+    .batch = batch_along,
     .expand = [](const Application& op) -> Arrays {
       const Array shifted = op[0] - safe_peak(op);
       return {shifted - log(sum_along(exp(shifted), op.params))};
@@ -100,6 +104,7 @@ const Primitive logsumexp_p{
               where(op.result == -INFINITY, 0, bind_one(softmax_p, op.operands, op.params));
           return sum_along(scale(op.tangents[0], weights), op.params);
         },
+    .batch = batch_along,
     .expand = [](const Application& op) -> Arrays {
       const Array peak = safe_peak(op);
       return {log(sum_along(exp(op[0] - peak), op.params)) + peak};

@@ -1,5 +1,6 @@
 // The four operations and their relatives: remainders, signs, extremes and rounding.
 #include "ops/elementwise.hpp"
+#include "ops/tape.hpp"
 
 #include <cmath>
 
@@ -205,7 +206,8 @@ Array scale(const Array& tangent, const Array& slope) {
 }
 
 Array add_tangents(const Array& a, const Array& b) {
-  return !a.has_value() ? b : !b.has_value() ? a : a + b;
+  if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
+  return spec_of(a).dtype == tape_dtype ? add_tapes(a, b) : a + b;
 }
 
 Array linear_jvp(const Tangents& op) {

@@ -10,7 +10,8 @@ namespace {
 using loops::Value;
 
 Specs infer_converted(const OperandSpecs& in, const Params& params) {
-  return {{static_cast<DType>(params.ints[0]), in[0]->shape, params.ints[1] != 0}};
+  return {{static_cast<DType>(params.ints[0]), in[0]->shape,
+           params.ints[1] != 0 && in[0]->shape.empty()}};
 }
 
 Params target(DType dtype, bool weak = false) {

@@ -14,7 +14,7 @@ namespace cotan::detail {
 struct LoopForm {
   std::optional<Dim> length = {};  // if it is fixed
   bool is_reverse = false;         // the index counts down, and slices keep their places
-  bool is_conditional = false;     // it also ends once its first carry, a bool, is false
+  bool is_conditional = false;  // it also ends once its first carry, a bool, is false; no `length`
   std::size_t carries = 0, sequences = 0;
 
   static LoopForm of(const Params& params);
@@ -36,7 +36,8 @@ struct LoopResults {
 };
 
 /// Gives new carries, of exactly the old ones' types, and then the slices to stack.
-using LoopBody = FunctionRef<Arrays(const Array& index, std::span<const Array> carries, std::span<const Array> slices)>;
+using LoopBody = FunctionRef<Arrays(const Array& index, std::span<const Array> carries,
+                                    std::span<const Array> slices)>;
 
 /// Traces `body` once. What it captures becomes the constants, and work on those alone is hoisted.
 LoopResults bind_loop(Loop loop, LoopBody body);

@@ -12,7 +12,7 @@ namespace cotan::detail {
 
 // The primitives that passes look for.
 extern const Primitive add_p, subtract_p, multiply_p, multiply_add_p;
-extern const Primitive iota_p, reshape_p, broadcast_p, transpose_p;
+extern const Primitive iota_p, reshape_p, broadcast_p, transpose_p, loop_p, call_p;
 
 /// `x` as exactly this dtype and weakness.
 Array cast(Array x, DType dtype, bool weak = false);
@@ -36,10 +36,14 @@ void promote(std::string_view op, Domain domain, std::span<Array> operands);
 /// A scalar with the dtype and weakness of `like`. Rules use it where a weak one would not adapt.
 Array constant_like(Scalar value, const Array& like);
 Array zeros_of(const Spec& spec);
+inline Array or_zeros(const Array& x, const Spec& spec) {
+  return x.has_value() ? x : zeros_of(spec);
+}
 
 /// `tangent * slope`, where a zero on either side wins over infinity and NaN. The tangent may be
 /// an empty handle, for zero, and then so is the result.
 Array scale(const Array& tangent, const Array& slope);
+inline bool has_tangents(DType dtype) { return is_floating(dtype) || dtype == tape_dtype; }
 /// The sum of two tangents, either of which may be empty.
 Array add_tangents(const Array& a, const Array& b);
 /// The jvp rule of a primitive that is linear in its first operand, and constant in the others.
@@ -64,6 +68,7 @@ Array slice_along(const Array& x, std::size_t axis, Dim start, Dim count, Dim st
 
 /// A batching rule for a primitive of one operand, whose first `count` params are its axes.
 Array batch_along_axes(const Batching& op, std::size_t count);
+Shape with_batch(Dim size, Shape shape);
 /// `x` with a new first axis of this size.
 Array spread(const Array& x, Dim size);
 /// A batched array with axes of size 1 after its first, so that each lane has this rank.

@@ -69,6 +69,22 @@ Array simplify_product(const Application& op) {
   return is_blocked ? Array() : as_reduction(a, b);
 }
 
+// Many vectors against one matrix are one product of matrices, which is far faster than a batch.
+Array batch_product(const Batching& op) {
+  const Factor a = factor(op, 0), b = factor(op, 1);
+  const Shape &left = op.specs[0]->shape, &right = op.specs[1]->shape;
+  const Dim rows = rows_of(left, a.is_transposed), depth = columns_of(left, a.is_transposed);
+  const Dim columns = columns_of(right, b.is_transposed);
+  if (left.size() == 2 && !op.is_batched[1] && (!a.is_transposed || rows == 1))
+    return reshape(product({reshape(a.matrix, {op.size * rows, depth})}, b),
+                   {op.size, rows, columns});
+  if (left.size() == 2 && !op.is_batched[0] && columns == 1)
+    return reshape(product({reshape(b.matrix, {op.size, depth})}, a.transposed()),
+                   {op.size, rows, 1});
+  const auto side = [&](std::size_t i) { return op.is_batched[i] ? op[i] : expand_dims(op[i], 0); };
+  return bind_one(op.primitive, {side(0), side(1)}, op.params);
+}
+
 const Primitive product_p{
     .name = "product",
     .infer = [](const OperandSpecs& in, const Params& params) -> Specs {
@@ -98,6 +114,7 @@ const Primitive product_p{
             op.add(1, b.is_transposed ? product(cotangent.transposed(), a)
                                       : product(a.transposed(), cotangent));
         },
+    .batch = batch_product,
     .simplify = simplify_product,
     .lowering = {.is_product = true},
 };

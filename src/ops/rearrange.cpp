@@ -59,6 +59,12 @@ const Primitive concatenate_p{
             if (op.is_linear(i))
               op.add(i, slice_along(op.cotangent(), axis, start, op.spec(i).shape[axis]));
         },
+    .batch =
+        [](const Batching& op) {
+          Arrays parts;
+          for (std::size_t i = 0; i < op.operands.size(); ++i) parts.push_back(op.spread(i));
+          return bind_one(op.primitive, parts, {{op.params.ints[0] + 1}});
+        },
     .lowering = {.kernel =
                      [](Lowering& at) {
                        const std::size_t axis = at.params().ints[0];
@@ -91,6 +97,7 @@ const Primitive reshape_p{
         [](Transposition& op, const RegionTransforms&) {
           op.add(0, reshape(op.cotangent(), op.spec(0).shape));
         },
+    .batch = [](const Batching& op) { return reshape(op[0], with_batch(op.size, op.params.dims)); },
     .simplify =
         [](const Application& op) {
           const Trace::Origin origin = Trace::origin_of(op[0]);
@@ -110,6 +117,11 @@ const Primitive broadcast_p{
     .infer = infer_reshaped,
     .jvp = linear_jvp,
     .transpose = [](Transposition& op, const RegionTransforms&) { op.add(0, op.cotangent()); },
+    .batch =
+        [](const Batching& op) {
+          return broadcast_to(with_lane_rank(op[0], op.params.dims.size()),
+                              with_batch(op.size, op.params.dims));
+        },
     .simplify =
         [](const Application& op) {
           const Trace::Origin origin = Trace::origin_of(op[0]);
@@ -139,6 +151,12 @@ const Primitive transpose_p{
             inverse[op.params.ints[axis]] = static_cast<std::int64_t>(axis);
           op.add(0, transpose(op.cotangent(), Axes(inverse)));
         },
+    .batch =
+        [](const Batching& op) {
+          Ints order{0};
+          for (const std::int64_t axis : op.params.ints) order.push_back(axis + 1);
+          return transpose(op[0], Axes(order));
+        },
     .simplify =
         [](const Application& op) {
           const Trace::Origin origin = Trace::origin_of(op[0]);
@@ -156,6 +174,31 @@ const Primitive transpose_p{
                        return source;
                      }},
 };
+
+Shape with_batch(Dim size, Shape shape) {
+  shape.insert(0, size);
+  return shape;
+}
+
+Array spread(const Array& x, Dim size) {
+  return broadcast_to(cast(x, spec_of(x).dtype), with_batch(size, shape_of(x)));
+}
+
+Array Batching::spread(std::size_t i) const {
+  return is_batched[i] ? operands[i] : detail::spread(operands[i], size);
+}
+
+Array with_lane_rank(const Array& x, std::size_t rank) {
+  Shape shape = shape_of(x);
+  while (shape.size() <= rank) shape.insert(1, 1);
+  return reshape(x, shape);
+}
+
+Array batch_along_axes(const Batching& op, std::size_t count) {
+  Params params = op.params;
+  for (std::size_t i = 0; i < count; ++i) ++params.ints[i];
+  return bind_one(op.primitive, op.operands, params);
+}
 
 Shape resolve_shape(const Shape& shape, const Spec& source) {
   Shape resolved = shape;

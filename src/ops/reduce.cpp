@@ -1,5 +1,6 @@
 // Reductions, and the statistics that are made of them.
 #include "ops/elementwise.hpp"
+#include "ops/tape.hpp"
 
 #include <algorithm>
 
@@ -43,6 +44,7 @@ Primitive reduction(std::string_view name, Reduction kind, Array (*jvp)(const Ta
         return {{in[0]->dtype, reduced_shape(in[0]->shape, params.ints, false)}};
       },
       .jvp = jvp,
+      .batch = [](const Batching& op) { return batch_along_axes(op, op.params.ints.size()); },
       .simplify = reduce_before_transposing,
       .lowering = {.reduction = kind},
   };
@@ -108,6 +110,7 @@ const Primitive arg_extreme_p{
       return {{static_cast<DType>(params.ints[2]),
                reduced_shape(in[0]->shape, {params.ints[0]}, true)}};
     },
+    .batch = [](const Batching& op) { return batch_along_axes(op, 1); },
     .expand = [](const Application& op) -> Arrays {
       const Ints axis{op.params.ints[0]};
       const auto dtype = static_cast<DType>(op.params.ints[2]);
@@ -202,7 +205,8 @@ Array sum_to_shape(const Array& x, const Shape& shape) {
   for (std::size_t axis = 0; axis < wide.size(); ++axis)
     if (axis < added || shape[axis - added] != wide[axis])
       axes.push_back(static_cast<std::int64_t>(axis));
-  return reshape(reduce(Reduction::sum, x, axes), shape);
+  return reshape(
+      spec_of(x).dtype == tape_dtype ? sum_tapes(x, axes) : reduce(Reduction::sum, x, axes), shape);
 }
 
 }  // namespace detail

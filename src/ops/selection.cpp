@@ -76,10 +76,51 @@ Specs infer_read(const OperandSpecs& in, const Params& params) {
 }
 
 void transpose_read(Transposition& op, const RegionTransforms& /*unused*/) {
-  op.update(0, [&](Array total) {
-    return update_selection(total, selection_of(op.params), op.operands.subspan(1), Combine::add,
-                            op.cotangent());
-  });
+  const Array total = op.take(0);
+  op.add(0,
+         update_selection(total.has_value() ? total : zeros_of(op.spec(0)), selection_of(op.params),
+                          op.operands.subspan(1), Combine::add, op.cotangent()));
+}
+
+// A Selection and its indices, for a batch of lanes.
+struct BatchedSelection {
+  Selection selection;
+  Arrays indices;
+  std::size_t lane_rank = 0;   // of what it selects in one lane
+  std::size_t batch_axis = 0;  // in what it selects in all
+
+  // The index arrays are the operands from `first` on.
+  BatchedSelection(const Batching& op, std::size_t first, bool is_array_batched)
+      : selection(selection_of(op.params)), indices(op.operands.subspan(first)) {
+    const Shape common = broadcast_operands("indexing", std::span(op.specs).subspan(first));
+    lane_rank = selection.shape(common).size();
+    if (std::find(op.is_batched.begin() + static_cast<std::ptrdiff_t>(first), op.is_batched.end(),
+                  true) == op.is_batched.end()) {
+      selection.axes.insert(0, {Kind::window, 0, 1, op.size});
+      ++selection.index_axis;
+      return;
+    }
+    batch_axis = selection.index_axis;
+    for (std::size_t i = 0; i < indices.size(); ++i)
+      if (op.is_batched[first + i]) indices[i] = with_lane_rank(indices[i], common.size());
+    if (!is_array_batched) return;
+    selection.axes.insert(0, {Kind::indexed});
+    indices.insert(0, iota(op.size, i64, 0, common.size() + 1));
+  }
+};
+
+Array batch_read(const Batching& op) {
+  const BatchedSelection batched(op, 1, op.is_batched[0]);
+  return moveaxis(read_selection(op[0], batched.selection, batched.indices),
+                  static_cast<std::int64_t>(batched.batch_axis), 0);
+}
+
+Array batch_update(const Batching& op) {
+  const BatchedSelection batched(op, 2, true);
+  const Array values =
+      with_lane_rank(op.is_batched[1] ? op[1] : expand_dims(op[1], 0), batched.lane_rank);
+  return update_selection(op.spread(0), batched.selection, batched.indices, combine_of(op.params),
+                          moveaxis(values, 0, static_cast<std::int64_t>(batched.batch_axis)));
 }
 
 const Primitive slice_p{
@@ -87,6 +128,7 @@ const Primitive slice_p{
     .infer = infer_read,
     .jvp = linear_jvp,
     .transpose = transpose_read,
+    .batch = batch_read,
     .lowering = {.view =
                      [](const Lowering& at, const Position& position) {
                        return array_position(selection_of(at.params()), position, {});
@@ -110,6 +152,7 @@ const Primitive gather_p{
     .infer = infer_read,
     .jvp = linear_jvp,
     .transpose = transpose_read,
+    .batch = batch_read,
     .lowering = {.element = lower_gather, .cost = 3},
 };
 
@@ -191,6 +234,7 @@ const Primitive update_p{
           return bind_one(op.primitive, operands, op.params);
         },
     .transpose = transpose_update,
+    .batch = batch_update,
     .lowering = {.kernel = lower_update, .updates_first_operand = true},
 };
 

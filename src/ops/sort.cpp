@@ -94,6 +94,7 @@ const Primitive argsort_p{
     .infer = [](const OperandSpecs& in, const Params& params) -> Specs {
       return {{static_cast<DType>(params.ints[0]), in[0]->shape}};
     },
+    .batch = [](const Batching& op) { return batch_along_axes(op, 0); },
     .lowering = {.kernel = lower_argsort},
 };
 

@@ -178,19 +178,23 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
   return *recent.kernel;
 }
 
-// A region has sizes of its own, so it is compiled for these operands, as jit would.
+// A region or a user's function has sizes of its own, so it is compiled for these operands, as jit
+// would.
 void evaluate_with_regions(const Application& op, Arrays& results) {
   Trace trace(Trace::Mode::staging);
   Arrays inputs;
   for (const Array& operand : op.operands) inputs.push_back(trace.add_input(spec_of(operand)));
   const Region graph = trace.finish_region(bind_all(op.primitive, inputs, op.params));
   results.resize(graph->outputs.size());
-  executable_for(*graph)->run(op.operands, nullptr, results);
+  CompileOptions options = current_options();
+  if (op.primitive.lowering.host_call) options.engine = Engine::interpreter;  // nothing to speed up
+  executable_for(*graph, options)->run(op.operands, nullptr, results);
 }
 
 void evaluate(const Application& op, Arrays& results) {
   if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
-  if (!op.params.regions.empty()) return evaluate_with_regions(op, results);
+  if (!op.params.regions.empty() || op.params.payload || op.primitive.lowering.host_call)
+    return evaluate_with_regions(op, results);
   Sizes sizes;
   Kernel& kernel = kernel_for(op, sizes);
   results.resize(1);

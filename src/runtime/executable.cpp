@@ -6,7 +6,9 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
+#include "core/machine.hpp"
 #include "core/per_thread.hpp"
+#include "ops/tape.hpp"
 
 #include <algorithm>
 
@@ -15,12 +17,39 @@ namespace {
 
 constexpr std::size_t cached_programs = 256;
 
-// It grows to the largest need of any program on its thread, and is kept.
-std::byte* workspace_of(std::size_t bytes) {
-  struct Workspace : Buffer {};
-  Buffer& workspace = per_thread<Workspace>();
-  workspace.reserve(bytes);
-  return workspace.data();
+// A thread's workspace grows to the largest need of any program, and is kept. A run has it to
+// itself, as a foreign call may run another program.
+class BorrowedWorkspace {
+ public:
+  BorrowedWorkspace(std::size_t bytes, bool has_loops) : buffer_(std::move(per_thread<Kept>())) {
+    if (has_loops && bytes > usable_memory())
+      fail(
+          "out of memory: this program needs {} bytes for what its loops stack. If that is for a "
+          "gradient: {}",
+          bytes, tape_advice);
+    buffer_.reserve(bytes);
+  }
+  BorrowedWorkspace(const BorrowedWorkspace&) = delete;
+  BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
+  ~BorrowedWorkspace() { static_cast<Buffer&>(per_thread<Kept>()) = std::move(buffer_); }
+
+  [[nodiscard]] std::byte* data() const { return buffer_.data(); }
+
+ private:
+  struct Kept : Buffer {};
+  Buffer buffer_;
+};
+
+// A tape that leaves a program lives as long as any handle to it, and may point into older ones.
+void keep_tapes(std::vector<Buffer> made, std::span<const Array> inputs, std::span<Array> outputs) {
+  const auto is_tape = [](const Array& array) {
+    return array.has_value() && spec_of(array).dtype == tape_dtype;
+  };
+  const auto kept = std::make_shared<std::pair<std::vector<Buffer>, std::vector<Array>>>();
+  kept->first = std::move(made);
+  std::ranges::copy_if(inputs, std::back_inserter(kept->second), is_tape);
+  for (Array& output : outputs)
+    if (is_tape(output)) node_of(output).tapes = kept;
 }
 
 [[noreturn]] void report(const loops::Failure& failure) {
@@ -35,6 +64,7 @@ Executable::Executable(const Graph& graph, loops::Program program, const Compile
     : program_(std::move(program)), launches_(static_cast<std::int64_t>(program_.launch_count())) {
   for (const ValueId id : graph.outputs) {
     Output& output = outputs_.emplace_back(Output{graph.spec(id), {}});
+    returns_tapes_ |= output.spec.dtype == tape_dtype;
     if (!std::ranges::all_of(output.spec.shape, &Dim::is_constant))
       for (const Dim size : output.spec.shape) output.sizes.emplace_back(size, program_.symbols);
   }
@@ -58,7 +88,7 @@ Executable::Pointers Executable::data_of(std::span<const Array> inputs) {
 void Executable::run(std::span<const Array> inputs, const std::int64_t* sizes,
                      std::span<Array> outputs) const {
   Pointers buffers = data_of(inputs);
-  execute(buffers, sizes, outputs);
+  execute(inputs, buffers, sizes, outputs);
 }
 
 void Executable::run_consuming(std::span<Array> inputs, std::span<Array> outputs) const {
@@ -68,11 +98,11 @@ void Executable::run_consuming(std::span<Array> inputs, std::span<Array> outputs
     outputs[output] = std::move(inputs[input]);
     node_of(outputs[output]).spec = outputs_[output].spec;
   }
-  execute(buffers, nullptr, outputs);
+  execute(inputs, buffers, nullptr, outputs);
 }
 
-void Executable::execute(Pointers& buffers, const std::int64_t* sizes,
-                         std::span<Array> outputs) const {
+void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
+                         const std::int64_t* sizes, std::span<Array> outputs) const {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = outputs_[i];
     if (!output.sizes.empty()) {
@@ -86,13 +116,14 @@ void Executable::execute(Pointers& buffers, const std::int64_t* sizes,
     buffers.push_back(node_of(outputs[i]).data);
   }
 
+  std::optional<BorrowedWorkspace> workspace;
   if (!workspace_.empty()) {
     const auto padded = [&](const SizeFormula& bytes) {
       return (Dim(bytes(sizes)) + 63) / 64 * 64;
     };
     Dim total = 0;
     for (const SizeFormula& bytes : workspace_) total += padded(bytes);
-    std::byte* next = workspace_of(total);
+    std::byte* next = workspace.emplace(total, program_.host.blocks.size() > 1).data();
     for (const SizeFormula& bytes : workspace_)
       buffers.push_back(std::exchange(next, next + padded(bytes).value()));
   }
@@ -100,12 +131,15 @@ void Executable::execute(Pointers& buffers, const std::int64_t* sizes,
   loops::CallFrame frame{sizes, buffers.data()};
   code_->run(frame);
   counters().kernels += launches_;
+  if (frame.thrown) std::rethrow_exception(frame.thrown);
   if (frame.failure.check != nullptr) report(frame.failure);
+  if (returns_tapes_) keep_tapes(std::move(frame.tapes), inputs, outputs);
 }
 
-std::shared_ptr<const Executable> executable_for(const Graph& graph) {
+std::shared_ptr<const Executable> executable_for(const Graph& graph,
+                                                 const CompileOptions& options) {
   static auto* const cache = new LruCache<const Executable>(cached_programs);  // outlives globals
-  const CompileOptions options = current_options();
+
   Words key{options.key()};
   append_key(key, graph);
   return cache->find_or_make(key, [&] {

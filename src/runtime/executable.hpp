@@ -30,16 +30,19 @@ class Executable {
   using Pointers = SmallVector<void*, 96>;
 
   static Pointers data_of(std::span<const Array> inputs);
-  void execute(Pointers& buffers, const std::int64_t* sizes, std::span<Array> outputs) const;
+  void execute(std::span<const Array> inputs, Pointers& buffers, const std::int64_t* sizes,
+               std::span<Array> outputs) const;
 
   loops::Program program_;
   std::unique_ptr<loops::Runnable> code_;
   std::vector<Output> outputs_;
   std::vector<SizeFormula> workspace_;
   std::int64_t launches_;
+  bool returns_tapes_ = false;
 };
 
 /// The executable for a graph with no named sizes, from a bounded cache that the process shares.
-std::shared_ptr<const Executable> executable_for(const Graph& graph);
+std::shared_ptr<const Executable> executable_for(const Graph& graph,
+                                                 const CompileOptions& options = current_options());
 
 }  // namespace cotan::detail

@@ -1,6 +1,6 @@
 // The cache behind each jitted function: from the types of its arguments to a traced program.
 #include "core/lru_cache.hpp"
-#include "ops/ops.hpp"
+#include "ops/branch.hpp"
 #include "runtime/executable.hpp"
 
 #include <cotan/detail/transforms.hpp>

@@ -34,31 +34,16 @@ ValueAndGrad value_and_grad(std::span<const Array> primals,
   const CallSite site(location);
   check_differentiable(primals, names);
 
-  // Outside jit, each op also runs as it is recorded, so `f` may look at its values.
-  const bool runs = !is_staging();
-  Trace trace(runs ? Trace::Mode::running : Trace::Mode::staging);
-  Arrays inputs;
-  for (const Array& primal : primals) inputs.push_back(trace.add_input(primal));
-  const Arrays outputs = [&] {
-    const TracedByScope scope("grad", location);
-    return f(inputs);
-  }();
-  check_objective(outputs);
-  const ClosedGraph function = trace.finish(outputs);
-
-  Trace linear(Trace::Mode::linear);
-  Arrays arguments(primals), tangents;
-  arguments.append(function.captures);
-  for (const Array& primal : primals) tangents.push_back(linear.add_input(spec_of(primal)));
-  Dual result = bind_jvp(function.graph, arguments, tangents,
-                         runs ? trace.take_known_values() : std::vector<Array>());
-  const bool is_constant = !result.tangents[0].has_value();
-  const ClosedGraph derivative = linear.finish({result.tangents.data(), is_constant ? 0U : 1U});
-
-  Arrays residuals(primals.size());
-  residuals.append(derivative.captures);
-  const Arrays seed(derivative.graph.outputs.size(), constant_like(1, result.primals[0]));
-  return {std::move(result.primals), bind_transpose(derivative.graph, residuals, seed)};
+  const auto objective = [&](std::span<const Array> inputs) {
+    Arrays outputs = [&] {
+      const TracedByScope scope("grad", location);
+      return f(inputs);
+    }();
+    check_objective(outputs);
+    return outputs;
+  };
+  const Linearization linear(objective, primals);
+  return {linear.results, linear.pull_back(Arrays{constant_like(1, linear.results[0])})};
 }
 
 }  // namespace cotan::detail

@@ -19,13 +19,20 @@ class SimplifyingTrace final : public Trace {
       results = {std::move(simpler)};
     else if (primitive.expand)
       results = primitive.expand(op);
-    else if (has_effects(primitive, op.params))
-      Trace::record(op, results);
     else
-      record_once(op, results);
+      record_once({primitive, op.operands, with_simple_regions(op.params)}, results);
   }
 
  private:
+  static Params with_simple_regions(Params params) {
+    for (Region& region : params.regions) {
+      Graph simpler = simplify(*region);
+      contract_multiply_adds(simpler);
+      region = std::make_shared<const Graph>(std::move(simpler));
+    }
+    return params;
+  }
+
   static Array before_broadcasting(const Application& op) {
     Arrays narrow(op.operands);
     OperandSpecs specs;
@@ -43,6 +50,7 @@ class SimplifyingTrace final : public Trace {
   }
 
   void record_once(const Application& op, Arrays& results) {
+    if (has_effects(op.primitive, op.params)) return Trace::record(op, results);
     Words words{reinterpret_cast<std::uintptr_t>(&op.primitive), op.operands.size()};
     for (const Array& operand : op.operands)
       words.push_back(static_cast<std::uint64_t>(value_of(operand)));
@@ -78,9 +86,9 @@ void contract_multiply_adds(Graph& graph) {
   const auto first_params = static_cast<std::uint32_t>(graph.params.size());
   graph.params.insert(graph.params.end(), {Params{{1, 1}}, Params{{1, -1}}, Params{{-1, 1}}});
   for (Node& node : graph.nodes) {
+    if (node.primitive != &add_p && node.primitive != &subtract_p) continue;
     const Spec& spec = graph.spec(node.result);
-    if ((node.primitive != &add_p && node.primitive != &subtract_p) || !is_floating(spec.dtype))
-      continue;
+    if (!is_floating(spec.dtype)) continue;
     for (const std::uint32_t side : {1U, 0U}) {
       const ValueId term = node.operands[side];
       const Node* product = graph.producer(term);

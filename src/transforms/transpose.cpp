@@ -1,4 +1,5 @@
 #include "ops/ops.hpp"
+#include "transforms/batch.hpp"
 #include "transforms/differentiate.hpp"
 
 #include <algorithm>
@@ -23,9 +24,8 @@ class NodeTransposition final : public Transposition {
     total = add_tangents(total, sum_to_shape(contribution, spec(i).shape));
   }
 
-  void update(std::size_t i, FunctionRef<Array(Array)> change) override {
-    Array& total = totals_[node_.operands[i]];
-    total = change(total.has_value() ? std::move(total) : zeros_of(spec(i)));
+  Array take(std::size_t i) override {
+    return is_linear(i) ? std::move(totals_[node_.operands[i]]) : Array();
   }
 
  private:
@@ -37,20 +37,27 @@ class NodeTransposition final : public Transposition {
 }  // namespace
 
 Arrays bind_transpose(const Graph& graph, std::span<const Array> inputs,
-                      std::span<const Array> cotangents) {
+                      std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
   PerValue<Array> fixed(graph), totals(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) fixed[graph.inputs[i]] = inputs[i];
-  for (const Node& node : graph.nodes)
-    if (node.primitive == &literal_p) fixed[node.result] = bind_node(graph, node, {})[0];
+  for (const Node& node : graph.nodes) {  // the work that does not depend on a linear input
+    if (!std::ranges::all_of(node.operands,
+                             [&](ValueId operand) { return fixed[operand].has_value(); }))
+      continue;
+    Arrays results = bind_node(graph, node, arrays_at(fixed, node.operands));
+    for (std::size_t i = 0; i < results.size(); ++i)
+      fixed[node.result_at(i)] = std::move(results[i]);
+  }
+  for (std::size_t i = 0; i < totals_so_far.size(); ++i) totals[graph.inputs[i]] = totals_so_far[i];
   for (std::size_t i = 0; i < cotangents.size(); ++i)
-    totals[graph.outputs[i]] = add_tangents(totals[graph.outputs[i]], cotangents[i]);
+    if (const ValueId output = graph.outputs[i]; !fixed[output].has_value())
+      totals[output] = add_tangents(totals[output], cotangents[i]);
 
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     Arrays arriving;
     for (std::size_t i = 0; i < node->result_count; ++i)
       arriving.push_back(std::move(totals[node->result_at(i)]));
-    if (node->primitive == &literal_p || std::ranges::none_of(arriving, &Array::has_value))
-      continue;
+    if (std::ranges::none_of(arriving, &Array::has_value)) continue;
 
     const BlameScope blame(node->location);
     if (!node->primitive->transpose)
@@ -61,22 +68,7 @@ Arrays bind_transpose(const Graph& graph, std::span<const Array> inputs,
     node->primitive->transpose(op, region_transforms);
   }
 
-  Arrays results;
-  for (const ValueId input : graph.inputs)
-    if (!fixed[input].has_value())
-      results.push_back(totals[input].has_value() ? totals[input] : zeros_of(graph.spec(input)));
-  return results;
-}
-
-Region transpose_region(const Graph& graph, const Flags& is_linear, const Flags& has_cotangent) {
-  Trace trace(Trace::Mode::staging);
-  Arrays inputs, cotangents;
-  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
-    inputs.push_back(is_linear[i] ? Array() : trace.add_input(graph.spec(graph.inputs[i])));
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i)
-    cotangents.push_back(has_cotangent[i] ? trace.add_input(graph.spec(graph.outputs[i]))
-                                          : Array());
-  return trace.finish_region(bind_transpose(graph, inputs, cotangents));
+  return arrays_at(totals, graph.inputs);
 }
 
 }  // namespace cotan::detail

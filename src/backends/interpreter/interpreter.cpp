@@ -180,7 +180,8 @@ class Activation {
     return buffer(step.operands[0]) + index * step.element_bytes;
   }
 
-  void run(std::span<const Step> steps) {
+  // Returns false if it leaves its loop.
+  bool run(std::span<const Step> steps) {
     for (const Step* at = steps.data(); at != steps.data() + steps.size();
          at += 1 + at->body_size) {
       const Step& step = *at;
@@ -194,6 +195,10 @@ class Activation {
                 step.element_bytes);
           break;
         }
+        case Op::leave:
+          if (frame_[a] != 0) return false;
+          break;
+        case Op::buffer_at: frame_[step.result] = frame_[a]; break;
         default:
           if (step.op < Op::offset)
             frame_[step.result] = step.evaluate(frame_[a], frame_[b], frame_[c]);
@@ -201,6 +206,7 @@ class Activation {
             run_rare(step);
       }
     }
+    return true;
   }
 
   void run_rare(const Step& step) {
@@ -217,7 +223,7 @@ class Activation {
         const Slot counter = first_argument(step);
         for (std::int64_t i = number(a), end = number(b); i < end; i += step.instr->step()) {
           frame_[counter] = pack(i);
-          run(body);
+          if (!run(body)) break;
         }
         break;
       }
@@ -228,6 +234,8 @@ class Activation {
         if (frame_[a] == 0)
           call_.failure.record(code_.function->checks[step.instr->immediate], number(b), number(c));
         break;
+      case Op::failed: frame_[step.result] = pack(call_.failure.check != nullptr); break;
+      case Op::call: frame_[step.result] = call(*step.instr); break;
       case Op::launch: launch(*step.instr); break;
       default: run_product(step, body);
     }
@@ -238,6 +246,12 @@ class Activation {
     for (std::size_t i = 0; i < instr.operands.size(); ++i)
       kernel.set_parameter(i, frame_[code_.slot_of(instr.operands[i])]);
     kernel.run();
+  }
+
+  [[gnu::noinline]] Bits call(const Instr& instr) {
+    SmallVector<Bits, 8> arguments;
+    for (const Id operand : instr.operands) arguments.push_back(frame_[code_.slot_of(operand)]);
+    return run_callee(&call_, &code_.function->callees[instr.immediate], arguments.data());
   }
 
   void run_product(const Step& step, std::span<const Step> body) {

@@ -186,6 +186,17 @@ class Emitter {
         if (instr.loop_kind() != LoopKind::threads) return emit_loop(instr, in[0], in[1]);
         return ir_.call(run_tasks, {closure_code(instr), closure_data(instr), in[1]});
       case Op::branch: return emit_if(in[0], nullptr, [&] { emit_block(instr.body); });
+      case Op::buffer_at: return ir_.CreateIntToPtr(in[0], ir_.getPtrTy());
+      case Op::leave: return emit_leave(in[0]);
+      case Op::failed: {
+        Value* failure =
+            ir_.CreateConstGEP1_64(ir_.getInt8Ty(), routine_.frame, offsetof(CallFrame, failure));
+        return ir_.CreateIsNotNull(ir_.CreateLoad(ir_.getPtrTy(), failure));
+      }
+      case Op::call:  // its arguments all take 64 bits, so the record is an array
+        return ir_.call(
+            run_callee,
+            {routine_.frame, ir_.address_of(&source_.callees[instr.immediate]), record_of(in)});
       case Op::check: return emit_check(instr, in);
       case Op::launch: return emit_launch(instr, in);
       case Op::tiled_product: return emit_product(instr, in);
@@ -280,14 +291,25 @@ class Emitter {
       ir_.CreateBr(top);
       ir_.SetInsertPoint(top);
       llvm::PHINode* counter = ir_.CreatePHI(ir_.getInt64Ty(), 2);
+      llvm::BasicBlock* after = routine_.new_block();
+      llvm::BasicBlock* outer_exit = std::exchange(loop_exit_, after);
       emit_block(loop.body, {counter});
+      loop_exit_ = outer_exit;
+      after->moveAfter(ir_.GetInsertBlock());
       Value* next = ir_.CreateNSWAdd(counter, ir_.getInt64(loop.step()));
       counter->addIncoming(begin, before);
       counter->addIncoming(next, ir_.GetInsertBlock());
-      llvm::BasicBlock* after = routine_.new_block();
       ir_.CreateCondBr(ir_.CreateICmpSLT(next, end), top, after);
       ir_.SetInsertPoint(after);
     });
+  }
+
+  Value* emit_leave(Value* condition) {
+    llvm::BasicBlock* rest = routine_.new_block();
+    ir_.CreateCondBr(condition, loop_exit_, rest,
+                     llvm::MDBuilder(ir_.getContext()).createUnlikelyBranchWeights());
+    ir_.SetInsertPoint(rest);
+    return nullptr;
   }
 
   Value* emit_check(const Instr& instr, ArrayRef<Value*> in) {
@@ -412,6 +434,7 @@ class Emitter {
   Unit& unit_;
   ValueTable<Value*> values_;
   ValueTable<bool> in_registers_;
+  llvm::BasicBlock* loop_exit_ = nullptr;
   std::map<std::pair<Id, std::int64_t>, llvm::AllocaInst*> cells_;  // by buffer and offset
 };
 

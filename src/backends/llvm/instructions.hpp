@@ -33,8 +33,8 @@ class InstructionBuilder : public llvm::IRBuilder<> {
   }
   template <class Result, class... Parameters>
   llvm::Value* call(Result (*function)(Parameters...), llvm::ArrayRef<llvm::Value*> arguments) {
-    return call_at(address_of(function), std::is_void_v<Result> ? getVoidTy() : getDoubleTy(),
-                   arguments);
+    llvm::Type* number = std::is_floating_point_v<Result> ? getDoubleTy() : getInt64Ty();
+    return call_at(address_of(function), std::is_void_v<Result> ? getVoidTy() : number, arguments);
   }
 
   /// A place on the stack for the whole function.
