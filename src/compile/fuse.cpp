@@ -10,6 +10,7 @@ namespace {
 
 // These keep kernels small enough to compile quickly, and fusion linear in the graph's size.
 constexpr std::size_t most_members = 64;
+constexpr int most_weight = 1200;
 constexpr std::size_t most_search_steps = 2048;
 
 // Sorts some statements, which share `depth` loops, into groups that can share the next.
@@ -110,7 +111,9 @@ class Grouping {
       return false;
     SmallVector<Member, 8> all(std::span<const Member>(groups_[a].members));
     all.append(groups_[b].members);
-    if (all.size() > most_members) return false;
+    int weight = 0;
+    for (const Member member : all) weight += statement(member).weight;
+    if (all.size() > most_members || weight > most_weight) return false;
 
     // A product takes only an epilogue: elementwise work that shares every one of its loops.
     const Member* product = std::ranges::find_if(

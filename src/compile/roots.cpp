@@ -7,6 +7,8 @@ namespace {
 
 // Reading recurses along a chain of inlined values.
 constexpr int longest_chain = 48;
+// A statement is never divided between kernels, so its cost must leave room in one.
+constexpr int most_inlined_cost = 400;
 // A value is computed again for each use, instead of being stored, if that takes no more than this
 // and reads only one array of its own size.
 constexpr int most_repeated_cost = 2;
@@ -53,15 +55,22 @@ void store_reads_before_updates(const Graph& graph, PerValue<bool>& is_root) {
   }
 }
 
-void cut_long_chains(const Graph& graph, PerValue<bool>& is_root) {
-  PerValue<int> length(graph);
+void cut_large_expressions(const Graph& graph, PerValue<bool>& is_root) {
+  struct Expression {
+    int length = 0, cost = 0;
+  };
+  PerValue<Expression> inlined(graph);
   for (const Node& node : graph.nodes) {
     if (is_root[node.result]) continue;
-    for (const ValueId operand : node.operands)
-      length[node.result] = std::max(length[node.result], length[operand] + 1);
-    if (length[node.result] < longest_chain) continue;
-    is_root[node.result] = true;
-    length[node.result] = 0;
+    Expression whole{0, node.primitive->lowering.cost};
+    for (const ValueId operand : node.operands) {
+      whole.length = std::max(whole.length, inlined[operand].length + 1);
+      whole.cost += inlined[operand].cost;
+    }
+    if (whole.length < longest_chain && whole.cost < most_inlined_cost)
+      inlined[node.result] = whole;
+    else
+      is_root[node.result] = true;
   }
 }
 
@@ -104,7 +113,7 @@ PerValue<bool> choose_roots(const Graph& graph) {
           (rule.needs_dense_operand && rule.needs_dense_operand(graph.spec(operand).shape, shape));
     }
   }
-  cut_long_chains(graph, is_root);
+  cut_large_expressions(graph, is_root);
   return is_root;
 }
 

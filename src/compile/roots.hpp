@@ -6,8 +6,8 @@
 
 namespace cotan::detail {
 
-/// Needs a simplified graph. Its inputs and outputs are roots, and a chain of values that are not
-/// is short. Whatever must be in memory is a root, or for a product's operand, a view of one.
+/// Needs a simplified graph. Its inputs and outputs are roots, and an expression of values that are
+/// not is small. Whatever must be in memory is a root, or for a product's operand, a view of one.
 PerValue<bool> choose_roots(const Graph& graph);
 
 /// The value whose bytes an output is: a reshape at the very end need not run.

@@ -1,6 +1,7 @@
 #include "compile/statements.hpp"
 
 #include "compile/inliner.hpp"
+#include "compile/work.hpp"
 
 #include <algorithm>
 
@@ -152,6 +153,8 @@ std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>&
     } else {
       loops::Builder scratch;
       Probe(graph, is_root, scratch, statements, producers, statement).run();
+      for (const loops::Instr& instr : scratch.function().instrs)
+        statement.weight += weight_of(instr);
     }
     producers[node.result] = static_cast<StatementId>(statements.size());
     statements.push_back(std::move(statement));

@@ -27,6 +27,7 @@ struct Statement {
   SmallVector<Loop, 2> loops =
       {};  // outermost first; none for an axis of size 1, or a `kernel` rule
   SmallVector<Read, 2> reads = {};
+  int weight = 0;        // of its code, by `weight_of`
   bool is_tiny = false;  // it is better unrolled into scalars than run as a loop
 
   [[nodiscard]] const LoweringRule& rule() const { return node->primitive->lowering; }

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace cotan::test {
@@ -71,6 +72,29 @@ TEST(LongPrograms, AreCutIntoBoundedFunctions) {
   EXPECT_GE(program.kernels.size(), 4U);
   EXPECT_LT(program.host.instrs.size(), 100U);
   for (const auto& kernel : program.kernels) EXPECT_LT(kernel.instrs.size(), 2100U);
+}
+
+// Each maths function is inlined, and a kernel takes more than linear time to compile.
+void expect_bounded_kernels(const Function& f, const Arrays& inputs) {
+  const auto program = program_of(f, inputs);
+  for (const auto& kernel : program.kernels)
+    EXPECT_LE(std::ranges::count(kernel.instrs, detail::loops::Op::math, &detail::loops::Instr::op),
+              60);
+  EXPECT_TRUE(allclose(jit_interpreted.run(f, inputs)[0], eager_interpreted.run(f, inputs)[0]));
+}
+
+TEST(LongPrograms, OfMathsOnArraysAreCutIntoBoundedKernels) {
+  const auto chain = [](Arrays in) {
+    for (int i = 0; i < 500; ++i) in[0] = cos(in[0]);
+    return in;
+  };
+  expect_bounded_kernels(chain, {wave({50}, 0, f64)});
+
+  const auto tree = [](Arrays in) {
+    for (std::size_t i = 0; i + 1 < in.size(); i += 2) in.push_back(cos(in[i]) + in[i + 1]);
+    return Arrays{in.back()};
+  };
+  expect_bounded_kernels(tree, Arrays(512, wave({50}, 0, f64)));
 }
 
 // Values of several types cross the cuts, between kernels, branches, checks and updates.
