@@ -47,17 +47,21 @@ class Generator {
                                 31, 33, 64, 65, 96, 129, 257, 600, 2100};
     for (Size& size : sizes_) size = one_in(60) ? 0 : awkward[below(longest)];
     if (limit_ > 10000) sizes_[0] = awkward[12 + below(7)];
+    for (Step& step : favourites_) step = random_step();
   }
 
   std::vector<Value> run() {
     pool_.push_back(input(random_shape()));
-    for (Size steps = 2 + below(limit_ > 10000 ? 7 : 14); steps > 0; --steps) add_step();
+    const Size most_steps = limit_ > 10000 ? 8 : one_in(8) ? 50 : 14;
+    for (Size steps = 2 + below(most_steps); steps > 0; --steps) add_step();
     std::vector<Value> outputs{pool_.back()};
     for (Size more = below(4); more > 0; --more) outputs.push_back(pool_[below(pool_.size())]);
     return outputs;
   }
 
  private:
+  using Step = Value (Generator::*)(const Value&);
+
   Size below(std::uint64_t count) { return static_cast<Size>(choices_() % count); }
   bool one_in(int count) { return below(count) == 0; }
   template <class T>
@@ -145,16 +149,18 @@ class Generator {
     return {numbers(shape, dtype, -size - excess, size - 1 + excess), {.mode = mode}};
   }
 
+  Step random_step() {
+    return one_of<Step>({&Generator::unary,      &Generator::binary,    &Generator::binary,
+                         &Generator::binary,     &Generator::smooth,    &Generator::permuted,
+                         &Generator::sliced,     &Generator::reshaped,  &Generator::spread,
+                         &Generator::reduced,    &Generator::reduced,   &Generator::centred,
+                         &Generator::gathered,   &Generator::picked,    &Generator::updated,
+                         &Generator::scattered,  &Generator::joined,    &Generator::multiplied,
+                         &Generator::multiplied, &Generator::converted, &Generator::gradient});
+  }
+
   void add_step() {
-    using Step = Value (Generator::*)(const Value&);
-    const Step step =
-        one_of<Step>({&Generator::unary,      &Generator::binary,    &Generator::binary,
-                      &Generator::binary,     &Generator::smooth,    &Generator::permuted,
-                      &Generator::sliced,     &Generator::reshaped,  &Generator::spread,
-                      &Generator::reduced,    &Generator::reduced,   &Generator::centred,
-                      &Generator::gathered,   &Generator::picked,    &Generator::updated,
-                      &Generator::scattered,  &Generator::joined,    &Generator::multiplied,
-                      &Generator::multiplied, &Generator::converted, &Generator::gradient});
+    const Step step = one_in(2) ? favourites_[below(std::size(favourites_))] : random_step();
     const Value x = one_in(3) ? pool_[below(pool_.size())] : pool_.back();
     pool_.push_back(tamed((this->*step)(x)));
   }
@@ -232,6 +238,7 @@ class Generator {
   }
 
   Value reduced_over(const Value& x, const std::vector<Size>& axes, KeepDims keep) {
+    if (!is_floating(dtype_) && one_in(6)) return {prod(x.array | 1, axes, keep)};
     double terms = 1;
     for (const Size axis : axes) terms *= static_cast<double>(x.size(axis));
     switch (below(x.is_exact && terms > 0 ? 6 : 1)) {
@@ -291,6 +298,9 @@ class Generator {
     std::vector<Index> indices = random_slices(x);
     const auto [positions, options] = random_positions(x.size(axis), x.count() / x.size(axis));
     indices[axis] = positions;
+    if (const Size other = below(x.rank()); other != axis)
+      indices[other] = numbers(positions.shape(), i32, 0, x.size(other) - 1);
+    if (one_in(4)) return x.with(At(x.array, indices).get({.mode = OutOfRange::clip}));
     return written(x, indices, options, static_cast<double>(positions.size().value()));
   }
 
@@ -359,6 +369,7 @@ class Generator {
   DType dtype_;
   Size limit_;  // roughly, of the elements in one array
   Size sizes_[4];
+  Step favourites_[3];  // so that some programs are, say, mostly updates
   std::vector<Value> pool_;
   int depth_ = 0;
 };
