@@ -2,6 +2,7 @@
 
 #include "compile/inliner.hpp"
 #include "compile/roots.hpp"
+#include "compile/work.hpp"
 
 #include <algorithm>
 
@@ -158,6 +159,8 @@ std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>&
     } else {
       loops::Builder scratch;
       Probe(graph, is_root, scratch, statements, producers, statement).run();
+      for (const loops::Instr& instr : scratch.function().instrs)
+        statement.weight += weight_of(instr);
     }
     for (std::size_t i = 0; i < node.result_count; ++i) producers[node.result_at(i)] = id;
     statements.push_back(std::move(statement));
