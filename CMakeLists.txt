@@ -34,6 +34,7 @@ add_subdirectory(src)
 include(Install)
 
 if(COTAN_BUILD_EXAMPLES)
+  add_subdirectory(examples/extending)
   add_subdirectory(examples/fashion_mnist)
 endif()
 if(COTAN_BUILD_BENCHMARKS)

@@ -71,6 +71,14 @@ if(COTAN_BUILD_EXAMPLES AND COTAN_USE_LLVM)
     RUN_SERIAL ON)
 endif()
 
+if(COTAN_BUILD_EXAMPLES)
+  get_directory_property(examples
+    DIRECTORY ${PROJECT_SOURCE_DIR}/examples/extending BUILDSYSTEM_TARGETS)
+  foreach(example IN LISTS examples)
+    cotan_add_test(examples.${example} COMMAND ${example})
+  endforeach()
+endif()
+
 file(GLOB programs CONFIGURE_DEPENDS tour/*.cpp)
 foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)

@@ -8,6 +8,7 @@
 #include "core/per_thread.hpp"
 #include "graph/trace.hpp"
 #include "runtime/executable.hpp"
+#include "runtime/nan_trap.hpp"
 
 #include <algorithm>
 #include <array>
@@ -178,8 +179,7 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
   return *recent.kernel;
 }
 
-// A region or a user's function has sizes of its own, so it is compiled for these operands, as jit
-// would.
+// A region or a tape has sizes of its own, so it is compiled for these operands, as jit would.
 void evaluate_with_regions(const Application& op, Arrays& results) {
   Trace trace(Trace::Mode::staging);
   Arrays inputs;
@@ -191,14 +191,35 @@ void evaluate_with_regions(const Application& op, Arrays& results) {
   executable_for(*graph, options)->run(op.operands, nullptr, results);
 }
 
-void evaluate(const Application& op, Arrays& results) {
-  if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
-  if (!op.params.regions.empty() || op.params.payload || op.primitive.lowering.host_call)
-    return evaluate_with_regions(op, results);
+// A user's C++ needs no program around it.
+void call_host(const Application& op, Arrays& results) {
+  const Specs specs = infer(op);
+  SmallVector<void*, 8> data;
+  for (const Array& operand : op.operands) data.push_back(node_of(operand).data);
+  for (const Spec& spec : specs) results.push_back(allocate_array(spec));
+  for (const Array& result : results) data.push_back(node_of(result).data);
+  loops::CallFrame frame;
+  op.primitive.lowering.host_call(op.params, specs_of(op.operands), specs, current_site())(frame,
+                                                                                           data);
+}
+
+void run_kernel(const Application& op, Arrays& results) {
   Sizes sizes;
   Kernel& kernel = kernel_for(op, sizes);
   results.resize(1);
   kernel.executable_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
+}
+
+void evaluate(const Application& op, Arrays& results) {
+  const bool calls_host = op.primitive.lowering.host_call != nullptr;
+  if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
+  if (calls_host && op.params.payload)
+    call_host(op, results);
+  else if (calls_host || op.params.payload || !op.params.regions.empty())
+    return evaluate_with_regions(op, results);
+  else
+    run_kernel(op, results);
+  if (traps_nans()) trap_new_nan(op, results);
 }
 
 const bool is_installed = (install_eager_hook(evaluate), true);

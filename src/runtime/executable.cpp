@@ -9,6 +9,8 @@
 #include "core/machine.hpp"
 #include "core/per_thread.hpp"
 #include "ops/tape.hpp"
+#include "runtime/nan_trap.hpp"
+#include "transforms/nan_origins.hpp"
 
 #include <algorithm>
 
@@ -136,10 +138,13 @@ void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
   if (returns_tapes_) keep_tapes(std::move(frame.tapes), inputs, outputs);
 }
 
-std::shared_ptr<const Executable> executable_for(const Graph& graph,
+std::shared_ptr<const Executable> executable_for(const Graph& traced,
                                                  const CompileOptions& options) {
   static auto* const cache = new LruCache<const Executable>(cached_programs);  // outlives globals
 
+  const std::optional<Graph> trapping =
+      traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
+  const Graph& graph = trapping ? *trapping : traced;
   Words key{options.key()};
   append_key(key, graph);
   return cache->find_or_make(key, [&] {

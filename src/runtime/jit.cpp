@@ -2,6 +2,7 @@
 #include "core/lru_cache.hpp"
 #include "ops/branch.hpp"
 #include "runtime/executable.hpp"
+#include "runtime/nan_trap.hpp"
 
 #include <cotan/detail/transforms.hpp>
 
@@ -133,7 +134,7 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   const auto defaults =
       static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
   Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
-            current_options().key() << 16U | defaults};
+            current_options().key() << 17U | std::uint64_t{traps_nans()} << 16U | defaults};
   for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
   std::shared_ptr<Traced> traced = state_->traces.find(key);
   if (!traced) traced = state_->trace_anew(key, arguments, trace);
