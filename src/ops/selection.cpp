@@ -242,7 +242,7 @@ Value lower_checked_index(Lowering& at, const Position& position) {
   const Value given = at.read(0, position), size = at.out().size(at.params().dims[0]);
   const Value index = convert(given.dtype() == u64 ? min(given, INT64_MAX) : given, i64);
   const Value wrapped = select(index < 0, index + size, index);
-  const Value is_in_range = (wrapped >= 0) & (wrapped < size);
+  const Value is_in_range = bitcast(wrapped, u64) < bitcast(size, u64);  // a negative one is huge
   const auto mode = static_cast<OutOfRange>(at.params().ints[0]);
   if (mode == OutOfRange::clip) return max(min(wrapped, size - 1), 0);
   if (mode == OutOfRange::error)

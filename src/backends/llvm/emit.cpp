@@ -331,7 +331,9 @@ class Emitter {
     };
     const bool has_loop = std::ranges::any_of(top, is_inline_loop);
     const bool is_long = top.size() > longest_optimised_run;
-    if (!has_loop && !is_long) {  // it only hands out work, and each function costs time to compile
+    // One that only hands out work is inlined, as each function costs time to compile. But in a
+    // long host, their records would add up on the stack.
+    if (!has_loop && !is_long && &routine_.module() == unit_.main) {
       Emitter(kernel, routine_, unit_).emit_block(entry_block, in);
       return nullptr;
     }
@@ -399,15 +401,18 @@ class Emitter {
   // The body of `owner`, as a function of that data and of the body's arguments.
   Value* closure_code(const Instr& owner) {
     llvm::Function*& function = unit_.closures[&owner];
-    if (function != nullptr) return function;
+    const auto as_seen_here = [&] {
+      return declare(routine_.module(), function->getName().str(),
+                     function->getFunctionType()->params());
+    };
+    if (function != nullptr) return as_seen_here();
     llvm::SmallVector<llvm::Type*, 16> parameters{ir_.getPtrTy()}, fields{ir_.getPtrTy()};
     for (const Id id : source_[owner.body].arguments)
       parameters.push_back(ir_.type_of(source_[id].type));
     const std::vector<Id> captures = captures_of(owner);
     for (const Id id : captures) fields.push_back(ir_.type_of(source_[id].type));
-    function = declare(routine_.module(),
-                       fmt::format("{}_body{}", unit_.name, unit_.closures.size()), parameters);
-    function->setLinkage(llvm::Function::InternalLinkage);
+    function = declare(*unit_.main, fmt::format("{}_body{}", unit_.name, unit_.closures.size()),
+                       parameters);
 
     Routine routine(function, unit_);
     auto* record = llvm::StructType::get(ir_.getContext(), fields);
@@ -420,7 +425,7 @@ class Emitter {
     for (unsigned i = 0; i < captures.size(); ++i) body.values_[captures[i]] = field(i + 1);
     body.emit_block(owner.body, arguments_after_first(*function));
     routine.finish();
-    return function;
+    return as_seen_here();
   }
 
   static llvm::SmallVector<Value*, 8> arguments_after_first(llvm::Function& function) {
@@ -444,7 +449,13 @@ void emit_program(const Program& program, const std::string& name, const Target&
                   TileSource tiles, llvm::Module& main, llvm::Module& quick) {
   Unit unit{&program, name, target, &tiles, &main, &quick};
   llvm::Type* pointer = llvm::PointerType::get(main.getContext(), 0);
-  llvm::Function* function = declare(main, name, {pointer});
+  // A long host runs each instruction once, unless it has loops of its own.
+  const Function& host = program.host;
+  const auto is_loop = [](const Instr& instr) { return instr.op == Op::loop; };
+  const bool is_long =
+      host[entry_block].instrs.size() + host.parameters().size() > longest_optimised_run &&
+      std::ranges::none_of(host.instrs, is_loop);
+  llvm::Function* function = declare(is_long ? quick : main, name, {pointer});
   Routine routine(function, unit);
   routine.start(function->getArg(0));
 

@@ -19,4 +19,7 @@ loops::Function tile_products(const loops::Function& kernel, const Target& targe
 /// Runs one loop of each nest in vector lanes, with a masked tail and inlined maths.
 loops::Function vectorize(const loops::Function& kernel, const Target& target);
 
+/// For the host function: inlines the maths in its loops, where a call would spill every register.
+loops::Function inline_loop_math(const loops::Function& host, const Target& target);
+
 }  // namespace cotan::detail
