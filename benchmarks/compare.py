@@ -90,6 +90,8 @@ def main() -> None:
             print(json.dumps(asdict(result)))
     else:
         print(table(results, small_program_costs(programs)))
+        if not args.names:
+            print(output_of(programs / "loop_scaling"), end="")
     if faults := disagreements(results):
         sys.exit("\n  ".join(["bench: results disagree", *faults]))
 

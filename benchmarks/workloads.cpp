@@ -13,15 +13,23 @@ using ct::Array;
 // Makes a workload's inputs. Their values depend on the order in which they are asked for.
 class Inputs {
  public:
+  explicit Inputs(ct::DType dtype = ct::f32) : dtype_(dtype) {}
+
   Array next(const ct::Shape& shape, double scale = 1) {
     ++number_;
-    std::vector<float> values(shape.count().value());
-    for (std::size_t k = 0; k < values.size(); ++k)
-      values[k] = static_cast<float>(scale * std::sin(0.37 * static_cast<double>(k) + number_));
-    return ct::array(values, shape);
+    return dtype_ == ct::f32 ? make<float>(shape, scale) : make<double>(shape, scale);
   }
 
  private:
+  template <class T>
+  [[nodiscard]] Array make(const ct::Shape& shape, double scale) const {
+    std::vector<T> values(shape.count().value());
+    for (std::size_t k = 0; k < values.size(); ++k)
+      values[k] = static_cast<T>(scale * std::sin(0.37 * static_cast<double>(k) + number_));
+    return ct::array(values, shape);
+  }
+
+  ct::DType dtype_;
   int number_ = 0;
 };
 
@@ -59,8 +67,8 @@ auto sgd_step(Loss loss) {
 Array affine(const Array& a, const Array& x, const Array& b) { return a * x + b; }
 
 template <class F>
-Measurement measure_on_scalars(F f) {
-  Inputs inputs;
+Measurement measure_on_scalars(F f, ct::DType dtype = ct::f32) {
+  Inputs inputs(dtype);
   const Array a = inputs.next({}), x = inputs.next({}), b = inputs.next({});
   return measure(std::move(f), a, x, b);
 }
@@ -115,6 +123,40 @@ Measurement mlp_tiny_step() {
   return measure(sgd_step(loss), net, x, y);
 }
 
+Measurement scan_grad() {
+  struct Pendulum {
+    Array q, w;
+  };
+  const auto energy = [](Array q0, Array k, Array c) {
+    constexpr double dt = 0.001;
+    const auto step = [&](Array, Pendulum s) {
+      return Pendulum{s.q + dt * s.w, s.w - dt * (k * ct::sin(s.q) + c * s.w)};
+    };
+    const auto [q, w] = ct::fori_loop(0, 10'000, step, Pendulum{q0, ct::zeros_like(q0)});
+    return ct::square(w) / 2 + k * (1 - ct::cos(q));
+  };
+  return measure_on_scalars(ct::jit(ct::grad<0, 1, 2>(energy)), ct::f64);
+}
+
+Measurement hessian() {
+  const auto rosenbrock = [](Array x) {
+    const Array head = x(ct::slice(0, -1)), tail = x(ct::slice(1, ct::none));
+    return ct::sum(100 * ct::square(tail - ct::square(head)) + ct::square(1 - head));
+  };
+  return measure(ct::jit(ct::hessian(rosenbrock)), Inputs(ct::f64).next({100}));
+}
+
+Measurement per_example_grads() {
+  const auto loss = [](Array w, Array x, Array y) {
+    const Array z = ct::dot(x, w);
+    return ct::softplus(z) - y * z;
+  };
+  Inputs inputs;
+  const Array w = inputs.next({256}, 0.01), x = inputs.next({1024, 256});
+  return measure(ct::jit(ct::vmap(ct::grad(loss), {.in = {ct::none, 0, 0}})), w, x,
+                 ct::arange(1024, ct::f32) % 2);
+}
+
 }  // namespace
 
 const std::vector<Workload> workloads{
@@ -127,4 +169,7 @@ const std::vector<Workload> workloads{
     {"matmul_64", [] { return square_matmul(64); }},
     {"mlp_step", mlp_step},
     {"mlp_tiny_step", mlp_tiny_step},
+    {"scan_grad", scan_grad},
+    {"hessian", hessian},
+    {"per_example_grads", per_example_grads},
 };
