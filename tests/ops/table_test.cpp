@@ -220,6 +220,108 @@ std::vector<Case> smooth_cases(const Row& row) {
   return chosen;
 }
 
+// Forward mode, batches and loops, each held against what the checks above vouch for.
+
+/// A direction for each float operand.
+Arrays directions_for(const Arrays& operands) {
+  Arrays directions;
+  for (const Array& x : operands)
+    if (is_floating(x.dtype()))
+      directions.push_back(to_array(noise(x.dtype(), x.shape(), 21 + directions.size())));
+  return directions;
+}
+
+/// The slope of `loss` along those directions, in forward mode.
+Call pushed_forward(const Call& c) {
+  const auto slope = [f = c.function](const Arrays& operands) {
+    const auto moved = [&](const Array& t) {
+      const Arrays directions = directions_for(operands);
+      Arrays shifted = operands;
+      auto next = directions.begin();
+      for (Array& x : shifted)
+        if (is_floating(x.dtype())) x += t * *next++;
+      return loss(f(shifted));
+    };
+    return Arrays{jvp(moved, 0.0, 1.0).second};
+  };
+  return {slope, c.operands};
+}
+
+/// The same slope, from the gradient.
+Call pulled_back(const Call& c) {
+  const auto slope = [gradient = differentiated(c).function](const Arrays& operands) {
+    const Arrays slopes = gradient(operands), directions = directions_for(operands);
+    Array total = 0.0;
+    for (std::size_t k = 0; k < slopes.size(); ++k) total += sum(slopes[k] * directions[k]);
+    return Arrays{total};
+  };
+  return {slope, c.operands};
+}
+
+/// The op as the only step of a loop of unknown length, inside a branch.
+Call inside_control_flow(const Call& c) {
+  const auto wrapped = [f = c.function](const Arrays& operands) {
+    const Arrays zeros = tree_map([](const Array& y) { return zeros_like(y); }, f(operands));
+    const auto step = [&](const std::pair<Array, Arrays>& state) {
+      // Through the carry, so that the op cannot be hoisted out of the loop.
+      const Arrays own = tree_map(
+          [&](const Array& x) { return where(state.first < 5, x, zeros_like(x)); }, operands);
+      return std::pair{state.first + 1,
+                       cond(state.first < 5, [&] { return f(own); }, [&] { return zeros; })};
+    };
+    const auto is_first = [](const std::pair<Array, Arrays>& state) { return state.first < 1; };
+    return while_loop(is_first, step, std::pair{Array(0), zeros}).second;
+  };
+  return {wrapped, c.operands};
+}
+
+/// Adds a call that maps `c` over two lanes of the operands in `batched`, a bit for each, and what
+/// the lanes give one at a time. The second lane has the elements in reverse.
+void add_mapped(const Call& c, unsigned batched, std::vector<Call>& calls,
+                std::vector<Hosts>& expected) {
+  Call second = c, both = c;
+  for (std::size_t k = 0; k < c.operands.size(); ++k) {
+    if ((batched >> k) % 2 == 0) continue;
+    std::vector<Real>& values = second.operands[k].values;
+    std::ranges::reverse(values);
+    both.operands[k].shape.insert(0, 2);
+    both.operands[k].values.insert(both.operands[k].values.end(), values.begin(), values.end());
+  }
+  both.function = [f = c.function, batched](const Arrays& operands) {
+    Arrays mapped;
+    for (std::size_t k = 0; k < operands.size(); ++k)
+      if ((batched >> k) % 2 == 1) mapped.push_back(operands[k]);
+    return vmap([&](const Arrays& lane) {
+      Arrays merged = operands;
+      for (std::size_t k = 0, next = 0; k < merged.size(); ++k)
+        if ((batched >> k) % 2 == 1) merged[k] = lane[next++];
+      return f(merged);
+    })(mapped);
+  };
+  calls.push_back(both);
+
+  Hosts& lanes = expected.emplace_back(run_plainly(c));
+  const Hosts others = run_plainly(second);
+  for (std::size_t k = 0; k < lanes.size(); ++k) {
+    lanes[k].shape.insert(0, 2);
+    lanes[k].values.insert(lanes[k].values.end(), others[k].values.begin(), others[k].values.end());
+  }
+}
+
+void expect_agreement(const std::vector<Call>& calls, const std::vector<Hosts>& expected) {
+  for (const Mode& mode : {eager_interpreted, jit_native}) {
+    const std::vector<Hosts> results = run_together(mode, calls);
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      SCOPED_TRACE("call " + std::to_string(i) + ", " + describe(mode, calls[i].operands));
+      ASSERT_EQ(results[i].size(), expected[i].size());
+      for (std::size_t k = 0; k < results[i].size(); ++k)
+        EXPECT_TRUE(
+            matches(results[i][k], expected[i][k],
+                    {.narrow = 1e-4, .wide = 1e-9, .floor = 1 + largest_finite(expected[i][k])}));
+    }
+  }
+}
+
 std::vector<Row> every_row() {
   std::vector<Row> rows = elementwise_rows();
   for (Row& row : array_rows()) rows.push_back(std::move(row));
@@ -256,6 +358,37 @@ TEST_P(Slopes, GradMatchesFiniteDifferences) {
 
 TEST_P(Slopes, GradOfGradMatchesFiniteDifferences) {
   expect_derivatives(GetParam(), {widened(smooth_cases(GetParam()).front())}, 2);
+}
+
+TEST_P(Values, VmapMatchesOneLaneAtATime) {
+  const std::vector<Case> cases = GetParam().cases();
+  const auto smooth = std::ranges::find_if(cases, &Case::is_smooth);
+  const Call c = call_of(GetParam(), smooth != cases.end() ? *smooth : cases.front());
+  std::vector<Call> calls{inside_control_flow(c)};
+  std::vector<Hosts> expected{run_plainly(c)};
+  for (unsigned batched = 1; batched < 1U << c.operands.size(); ++batched)
+    add_mapped(c, batched, calls, expected);
+  expect_agreement(calls, expected);
+}
+
+TEST_P(Slopes, EveryMixOfTransformsMatchesGrad) {
+  const Call c = call_of(GetParam(), widened(smooth_cases(GetParam()).front()));
+  const Call first = differentiated(c), looped = inside_control_flow(c);
+  const Hosts slope = run_plainly(pulled_back(c)), curvature = run_plainly(pulled_back(first));
+  std::vector<Call> calls{pushed_forward(c),
+                          pushed_forward(first),
+                          differentiated(pushed_forward(c)),
+                          pushed_forward(pushed_forward(c)),
+                          pushed_forward(looped),
+                          pulled_back(differentiated(looped))};
+  std::vector<Hosts> expected{slope,
+                              curvature,
+                              run_plainly(differentiated(pulled_back(c))),
+                              run_plainly(pulled_back(pulled_back(c))),
+                              slope,
+                              curvature};
+  add_mapped(first, (1U << c.operands.size()) - 1, calls, expected);
+  expect_agreement(calls, expected);
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, Values, testing::ValuesIn(every_row()),
