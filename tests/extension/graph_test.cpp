@@ -57,7 +57,7 @@ TEST(Graph, BadInput) {
   const ct::Graph graph = ct::make_graph(ct::sin, ct::Spec{ct::f32, {2}});
   EXPECT_ERROR(graph.evaluate({}), "the graph's inputs must be 1 in number, not 0");
   EXPECT_ERROR(graph.nodes()[0].apply({ct::ones({3})}), "must be f32{2}, not f32{3}");
-  EXPECT_ERROR(ct::rewrite(graph, [](auto&, auto&) { return Arrays{1.0}; }), "that replace sin");
+  EXPECT_ERROR(ct::rewrite(graph, [](auto&, auto&) { return Arrays(1, 1.0); }), "that replace sin");
   EXPECT_ERROR(ct::rewrite(graph, [](auto& node, auto& arrays) { return arrays[node.results()]; }),
                "only values that come before its node");
   EXPECT_ERROR(ct::jit(ct::sin, {.passes = {[&](const ct::Graph&) { return graph; }}})(ct::ones(3)),
