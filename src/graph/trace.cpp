@@ -19,6 +19,13 @@ std::string made_at(const ArrayNode& node) {
   return is_known(node.origin) ? ", made at " + to_string(node.origin) + "," : "";
 }
 
+[[noreturn]] void fail_on_escape(std::string_view name, const ArrayNode& node) {
+  fail(
+      "{}{}a recorded {}{} is used after its trace ended, or on another thread. Return it from the "
+      "traced function instead of storing it elsewhere",
+      name, name.empty() ? "" : ", ", node.spec, made_at(node));
+}
+
 }  // namespace
 
 const Params no_params;
@@ -28,13 +35,15 @@ class Recorder {
  public:
   static inline constinit thread_local Trace* innermost = nullptr;
 
+  static Trace* find_owner(const ArrayNode& node) {
+    Trace* trace = innermost;
+    while (trace != nullptr && trace->serial_ != node.trace) trace = trace->outer_;
+    return trace;
+  }
+
   static Trace& owner_of(const ArrayNode& node) {
-    for (Trace* trace = innermost; trace != nullptr; trace = trace->outer_)
-      if (trace->serial_ == node.trace) return *trace;
-    fail(
-        "a recorded {}{} is used after its trace ended, or on another thread. Return it from the "
-        "traced function instead of storing it elsewhere",
-        node.spec, made_at(node));
+    if (Trace* owner = find_owner(node)) return *owner;
+    fail_on_escape("", node);
   }
 
   static Trace* innermost_staging() {
@@ -159,6 +168,11 @@ std::vector<Spec> specs_at(const Graph& graph, std::span<const ValueId> ids) {
   std::vector<Spec> specs;
   for (const ValueId id : ids) specs.push_back(graph.spec(id));
   return specs;
+}
+
+void require_not_escaped(const Array& array, FunctionRef<std::string()> name) {
+  if (!is_stored(array) && Recorder::find_owner(node_of(array)) == nullptr)
+    fail_on_escape(name(), node_of(array));
 }
 
 Array try_stored(const Array& array) { return Recorder::try_stored(array); }

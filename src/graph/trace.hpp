@@ -42,6 +42,9 @@ Array stored(const Array& array);
 /// The same, or an empty handle in place of that error.
 Array try_stored(const Array& array);
 
+/// An error, which gives the name, for a recorded value whose trace is not in progress here.
+void require_not_escaped(const Array& array, FunctionRef<std::string()> name);
+
 /// Whether this thread is recording a program that is to run later.
 bool is_staging();
 

@@ -128,7 +128,9 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     if (!inputs[i].has_value())
       fail("jit was given an empty Array as {}: it was default-constructed or moved from",
            names(i));
-    runs_now &= is_stored(inputs[i]);
+    if (is_stored(inputs[i])) continue;
+    require_not_escaped(inputs[i], [&] { return names(i); });
+    runs_now = false;
   }
 
   const auto defaults =

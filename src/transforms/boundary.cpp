@@ -48,10 +48,13 @@ std::string result_name(const Trees& results, std::size_t position) {
 }
 
 void require_leaves(std::string_view op, std::string_view name, const AnyTree& tree) {
-  for (std::size_t i = 0; i < tree.leaves.size(); ++i)
+  for (std::size_t i = 0; i < tree.leaves.size(); ++i) {
+    const auto full_name = [&] { return leaf_name(name, tree, i); };
     if (!tree.leaves[i].has_value())
       fail("{} was given an empty Array as {}: it was default-constructed or moved from", op,
-           leaf_name(name, tree, i));
+           full_name());
+    require_not_escaped(tree.leaves[i], full_name);
+  }
 }
 
 void require_floats(std::string_view op, std::string_view name, const AnyTree& tree) {
@@ -79,6 +82,7 @@ void require_one_structure(std::string_view op, std::string_view first_name, con
 void require_differentiable(std::span<const Array> primals, LeafNames names) {
   for (std::size_t i = 0; i < primals.size(); ++i) {
     if (!primals[i].has_value()) fail("grad was given an empty Array as {}", names(i));
+    require_not_escaped(primals[i], [&] { return names(i); });
     if (!is_floating(spec_of(primals[i]).dtype))
       fail(
           "grad needs floats, and {} is {}. Convert it with astype, or leave it out of the "

@@ -18,6 +18,7 @@ std::string leaf_name(std::string_view name, const AnyTree& tree, std::size_t le
 /// "argument 2".
 std::string argument_name(std::size_t position);
 
+/// Refuses empty handles, and recorded values that have escaped their trace.
 void require_leaves(std::string_view op, std::string_view name, const AnyTree& tree);
 void require_floats(std::string_view op, std::string_view name, const AnyTree& tree);
 void require_one_structure(std::string_view op, std::string_view first_name, const AnyTree& first,
