@@ -24,3 +24,13 @@ inline std::string error_of(ct::detail::FunctionRef<void()> action) {
 
 #define EXPECT_ERROR(expression, part) \
   EXPECT_PRED_FORMAT2(testing::IsSubstring, part, error_of([&] { (void)(expression); }))
+
+/// Expects an Error that holds `part` and blames this line, so the statement must fit on one.
+#define EXPECT_ERROR_HERE(expression, part)                                                 \
+  do {                                                                                      \
+    const std::string message = error_of([&] { (void)(expression); });                      \
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, part, message);                               \
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, ".cpp:" + std::to_string(__LINE__), message); \
+  } while (false)
+
+inline std::string type_of(const Array& x) { return to_string(ct::Spec{x.dtype(), x.shape()}); }
