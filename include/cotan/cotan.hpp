@@ -5,6 +5,7 @@
 #include <cotan/array.hpp>
 #include <cotan/control.hpp>
 #include <cotan/create.hpp>
+#include <cotan/cumulative.hpp>
 #include <cotan/custom.hpp>
 #include <cotan/debug.hpp>
 #include <cotan/elementwise.hpp>

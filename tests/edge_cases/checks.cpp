@@ -2,21 +2,35 @@
 
 namespace cotan::test {
 
+namespace {
+
+// Every derivative is checked in both modes. This says which one `slope` uses now.
+bool is_forward = false, has_differentiated = false;
+
+}  // namespace
+
 Op slope(Op op, std::size_t operand) {
   return [op = std::move(op), operand](const Array& a, const Array& b, const Array& c) {
     const Arrays operands = {a, b, c};
-    const auto total = [&](const Arrays& traced) {
+    const auto total = [&](const Array& traced) {
       Arrays merged = operands;
-      merged[operand] = traced[0];
+      merged[operand] = traced;
       return sum(call(op, merged));
     };
-    return gradients(total, {operands[operand]})[0];
+    has_differentiated = true;
+    return is_forward ? jacfwd(total)(operands[operand]) : grad(total)(operands[operand]);
   };
 }
 
 void check(const Op& op, const std::vector<Host>& operands, const Host& expected,
            const Margin& margin, Location location) {
+  has_differentiated = false;
   expect_result(op, to_arrays(operands), expected, margin, location);
+  if (!has_differentiated) return;
+  SCOPED_TRACE("in forward mode");
+  is_forward = true;
+  expect_result(op, to_arrays(operands), expected, margin, location);
+  is_forward = false;
 }
 
 void check_elements(const Op& op, const std::vector<Host>& operands, const Host& expected,

@@ -1,6 +1,8 @@
 // Gradients at zeros, kinks, infinities and repeated indices.
 #include "edge_cases/checks.hpp"
 
+#include <cotan/linalg.hpp>
+
 namespace cotan::test {
 namespace {
 
@@ -27,6 +29,17 @@ TEST(Gradients, ProductsWithZeros) {
   check(of_product, {list({0, 7, 0})}, list({0, 0, 0}));
   check(of_product, {long_list(1, 0, {70})}, long_list(0, 1, {70}));
   check(of_product, {long_list(1, 0, {3, 130})}, filled(long_size, 0));
+}
+
+TEST(Gradients, RunningProductsWithZeros) {
+  check(slope(OP(cumprod(a))), {list({4, 0, 5})}, list({1, 24, 0}));
+}
+
+TEST(Gradients, NormAtZero) {
+  for (const Host& origin : {filled(3, 0), filled(long_size, 0)}) {
+    check(slope(OP(linalg::norm(a))), {origin}, origin);
+    check(slope(OP(pow(linalg::norm(a), 2))), {origin}, origin);
+  }
 }
 
 TEST(Gradients, TiesShare) {

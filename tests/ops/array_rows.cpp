@@ -2,6 +2,8 @@
 // half of a row, run tools/make_references.py.
 #include "ops/table.hpp"
 
+#include <cotan/linalg.hpp>
+
 namespace cotan::test {
 namespace {
 
@@ -27,6 +29,13 @@ std::vector<Row> array_rows() {
       {"sum_no_axes", OP(sum(a, {})), jax("a.sum(())", "2x3", "floats")},
       {"prod_rows", OP(prod(a, 1)), jax("a.prod(1)", "19x3; 2x0; 2x1; 2x4")},
       {"prod", OP(prod(1 + a / 8)), jax("(1 + a / 8).prod()", "67; 0; (); 5x7", "floats")},
+      {"cumsum", OP(cumsum(a)), jax("jnp.cumsum(a)", "67; 0; (); 2x3", "floats")},
+      {"cumsum_rows", OP(cumsum(a, -1)), jax("jnp.cumsum(a, -1)", "19x5; 3x0", "i32")},
+      {"cumprod", OP(cumprod(1 + a / 8, 0)),
+       jax("jnp.cumprod(1 + a / 8, 0)", "7x19; 1; 3", "floats")},
+      {"norm", OP(linalg::norm(a)), jax("jnp.linalg.norm(a)", "67; 2x3", "floats")},
+      {"norm_rows", OP(linalg::norm(a, {.axis = 1, .keepdims = true})),
+       jax("jnp.linalg.norm(a, axis=1, keepdims=True)", "5x19; 2x2", "floats")},
       {"mean", OP(mean(a)), jax("a.mean()", "67; 0; (); 7")},
       {"mean_columns", OP(mean(a, 0, keepdims)),
        jax("a.mean(0, keepdims=True)", "5x19; 3x0", "floats")},
