@@ -73,7 +73,7 @@ endif()
 
 if(COTAN_BUILD_EXAMPLES)
   get_directory_property(examples
-    DIRECTORY ${PROJECT_SOURCE_DIR}/examples/extending BUILDSYSTEM_TARGETS)
+    DIRECTORY ${PROJECT_SOURCE_DIR}/examples BUILDSYSTEM_TARGETS)
   foreach(example IN LISTS examples)
     cotan_add_test(examples.${example} COMMAND ${example})
   endforeach()
