@@ -246,26 +246,6 @@ class LoopWriter {
   Address room_;  // the steps that the tapes have room for
 };
 
-// The input that `value` is, after any number of updates that could each happen in place.
-std::optional<std::size_t> updated_input(const Graph& graph, ValueId value) {
-  for (const Node* node = nullptr;
-       (node = graph.producer(value = bytes_of(graph, value))) != nullptr;) {
-    const std::span<const ValueId> candidates = updated_operands(graph, *node);
-    const std::size_t result =
-        static_cast<std::size_t>(value) - static_cast<std::size_t>(node->result);
-    const Control control = node->primitive->lowering.control;
-    std::optional<std::size_t> source = control == Control::loop ? result - 1 : result;
-    if (control == Control::branch) {
-      source.reset();
-      for (const Region& region : graph.params_of(*node).regions)
-        if (!source) source = updated_input(*region, region->outputs[result]);
-    }
-    if (!source || *source >= candidates.size()) return {};
-    value = candidates[*source];
-  }
-  return std::ranges::find(graph.inputs, value) - graph.inputs.begin();
-}
-
 }  // namespace
 
 std::vector<Home> lower_loop(Builder& out, const ControlNode& node, RegionLowerer lower_region) {

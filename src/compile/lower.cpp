@@ -276,15 +276,17 @@ class ProgramWriter {
   }
 
  private:
-  std::vector<Home> write_region(const Graph& graph, std::span<const Home> inputs) {
+  std::vector<Home> write_region(const Graph& region, std::span<const Home> inputs) {
+    const std::optional<Graph> reordered = with_reads_before_updates(region);
+    const Graph& graph = reordered ? *reordered : region;
     const Fused fused(graph);
     Host host(graph, fused.is_root, fused.readers, out_, inputs);
     for (const Nest& nest : fuse(fused.statements)) {
       const Statement& first = fused.statements[nest.members[0]];
       if (first.rule().updates_first_operand) host.start_update(*first.node);
       if (first.rule().is_opaque())
-        host.run_opaque(*first.node, [&](const Graph& region, std::span<const Home> homes) {
-          return write_region(region, homes);
+        host.run_opaque(*first.node, [&](const Graph& inner, std::span<const Home> homes) {
+          return write_region(inner, homes);
         });
       else if (std::ranges::all_of(nest.members,
                                    [&](StatementId id) { return fused.statements[id].is_tiny; }))

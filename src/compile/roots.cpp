@@ -1,7 +1,5 @@
 #include "compile/roots.hpp"
 
-#include "ops/loop.hpp"
-
 #include <algorithm>
 
 namespace cotan::detail {
@@ -78,22 +76,6 @@ void cut_large_expressions(const Graph& graph, PerValue<bool>& is_root) {
 }
 
 }  // namespace
-
-std::span<const ValueId> updated_operands(const Graph& graph, const Node& node) {
-  const LoweringRule& rule = node.primitive->lowering;
-  const std::span<const ValueId> operands = node.operands;
-  if (rule.control == Control::loop)
-    return operands.subspan(1, LoopForm::of(graph.params_of(node)).carries);
-  return rule.control == Control::branch ? operands.subspan(1)
-                                         : operands.first(rule.updates_first_operand ? 1 : 0);
-}
-
-ValueId bytes_of(const Graph& graph, ValueId output) {
-  const Node* node = graph.producer(output);
-  const bool only_reshapes =
-      node != nullptr && node->primitive->keeps_bytes && node->primitive->lowering.view;
-  return only_reshapes ? node->operands[0] : output;
-}
 
 PerValue<bool> choose_roots(const Graph& graph) {
   const PerValue<bool> is_cheap = find_cheap_values(graph);

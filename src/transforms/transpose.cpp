@@ -1,6 +1,7 @@
 #include "ops/ops.hpp"
 #include "transforms/batch.hpp"
 #include "transforms/differentiate.hpp"
+#include "transforms/updates.hpp"
 
 #include <algorithm>
 
@@ -34,10 +35,8 @@ class NodeTransposition final : public Transposition {
   PerValue<Array>& totals_;
 };
 
-}  // namespace
-
-Arrays bind_transpose(const Graph& graph, std::span<const Array> inputs,
-                      std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
+Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
+                  std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
   PerValue<Array> fixed(graph), totals(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) fixed[graph.inputs[i]] = inputs[i];
   for (const Node& node : graph.nodes) {  // the work that does not depend on a linear input
@@ -69,6 +68,15 @@ Arrays bind_transpose(const Graph& graph, std::span<const Array> inputs,
   }
 
   return arrays_at(totals, graph.inputs);
+}
+
+}  // namespace
+
+Arrays bind_transpose(const Graph& graph, std::span<const Array> inputs,
+                      std::span<const Array> cotangents, std::span<const Array> totals) {
+  // Backwards, a read then adds into the cotangent that the update passes on, and not into zeros.
+  const std::optional<Graph> reordered = with_reads_before_updates(graph);
+  return sweep_back(reordered ? *reordered : graph, inputs, cotangents, totals);
 }
 
 }  // namespace cotan::detail
