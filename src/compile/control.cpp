@@ -99,6 +99,7 @@ class LoopWriter {
       write_step(body, form_.is_reverse ? count_ + -1 + step * -1 : step, lower_region);
       if (mark.exists()) tapes::release(mark);
     });
+    clear_indices_on_failure();
     return results(out_.load(steps));
   }
 
@@ -215,6 +216,19 @@ class LoopWriter {
                stacks_[i].slice);
     }
     assign(carries_, outputs);
+  }
+
+  // A failure leaves slices unwritten, and the code after the loop still runs. It trusts an index
+  // that the loop was to check, and 0 is what a failed check gives. Only loops read tapes.
+  void clear_indices_on_failure() {
+    for (const Stack& stack : stacks_) {
+      if (stack.handle || !is_integer(stack.slice.dtype)) continue;
+      out_.branch(out_.has_failed(), [&] {
+        out_.loop(LoopKind::open, *form_.length * stack.slice.shape.count(), [&](Value i) {
+          out_.store({stack.buffer, affine(i)}, out_.constant(0, stack.slice.dtype));
+        });
+      });
+    }
   }
 
   std::vector<Home> results(Value steps) {
