@@ -17,8 +17,7 @@ concept RawPointer = (std::is_pointer_v<T> && !Bits<T>) ||
                      (std::is_pointer_v<A> && !Bits<A> && !std::is_same_v<T, std::string>);
 
 template <class T>
-void add_argument(JitArguments& call, T&& tree) {
-  constexpr bool is_moved = !std::is_reference_v<T>;
+void add_argument(JitArguments& call, const T& tree, bool is_moved) {
   detail::flatten(tree, {call.leaves, &call.structure, is_moved ? &call.moved : nullptr});
   call.ends.push_back({call.leaves.size(), call.structure.size()});
 }
@@ -88,7 +87,7 @@ class [[nodiscard]] Jitted {
   auto run(std::index_sequence<I...> positions, Trees&&... trees) const {
     detail::JitArguments arguments;
     arguments.cpp_types = &detail::type_tag<std::remove_cvref_t<Trees>...>;
-    (detail::add_argument(arguments, std::forward<Trees>(trees)), ...);
+    (detail::add_argument(arguments, trees, !std::is_reference_v<Trees>), ...);
 
     using Result = decltype(call_with({}, positions, trees...));
     const auto trace = [&](std::span<const Array> leaves) {

@@ -2,6 +2,8 @@
 
 #include "loops/builder.hpp"
 
+#include <cmath>
+
 namespace cotan::detail {
 
 using namespace loops;
@@ -18,7 +20,7 @@ TileShape choose_tile(const Product& product, DType dtype, const Target& target)
 
   const auto time = [&](const TileShape& shape) {
     const auto tiles = [](Dim size, int step) {
-      return double((estimate(size) + step - 1) / step);
+      return std::ceil(static_cast<double>(estimate(size)) / step);
     };
     const double multiplies = shape.rows * shape.vectors, loads = shape.rows + shape.vectors;
     return tiles(product.rows, shape.rows) * tiles(product.columns, shape.columns()) *

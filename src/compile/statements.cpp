@@ -31,8 +31,9 @@ void choose_loops(const Graph& graph, Statement& statement) {
     if (reduces) reduced *= domain[axis];
   }
   if (reduced != 1 && known_at_most(reduced, longest_inner_reduction))
-    std::ranges::stable_partition(statement.loops,
-                                  [](const Statement::Loop& loop) { return !loop.reduces; });
+    std::ranges::sort(statement.loops, {}, [](const Statement::Loop& loop) {
+      return std::pair(loop.reduces, loop.axis);
+    });
   statement.is_tiny = !statement.rule().is_product &&
                       known_at_most(statement.results_within(0), most_tiny_elements) &&
                       known_at_most(reduced, most_tiny_elements) &&

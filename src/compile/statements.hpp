@@ -33,7 +33,7 @@ struct Statement {
   bool is_tiny = false;                   // it is better unrolled into scalars than run as a loop
   std::span<const ValueId> updated = {};  // see `updated_operands`
   StatementId after = no_statement;       // for an effect, the one before it
-  int weight = 0;        // of its code, by `weight_of`
+  int weight = 0;                         // of its code, by `weight_of`
 
   [[nodiscard]] const LoweringRule& rule() const { return node->primitive->lowering; }
   [[nodiscard]] bool is_elementwise() const { return rule().element || rule().view; }

@@ -2,6 +2,7 @@
 // Nodes stand in a flat vector in program order, and refer to values by number.
 #pragma once
 
+#include "core/id_table.hpp"
 #include "core/shape.hpp"
 
 #include <memory>
@@ -91,19 +92,9 @@ struct Graph {
 
 /// A table with an entry for each value of a Graph.
 template <class T>
-class PerValue {
- public:
+struct PerValue : IdTable<ValueId, T> {
   explicit PerValue(const Graph& graph, const T& initial = T())
-      : entries_(graph.values.size(), Entry{initial}) {}
-
-  T& operator[](ValueId id) { return entries_[static_cast<std::size_t>(id)].value; }
-  const T& operator[](ValueId id) const { return entries_[static_cast<std::size_t>(id)].value; }
-
- private:
-  struct Entry {  // keeps std::vector<bool> away
-    T value;
-  };
-  std::vector<Entry> entries_;
+      : IdTable<ValueId, T>(graph.values.size(), initial) {}
 };
 
 /// Marks what these values and the graph's effects depend on.

@@ -80,7 +80,9 @@ struct LoweringRule {
   bool updates_first_operand = false;
 
   /// C++ that the program calls, made from the node's params and its operands' and results' types.
-  std::function<HostFunction(const Params&, std::span<const Spec> operands, std::span<const Spec> results, Location)> host_call = {};
+  std::function<HostFunction(const Params&, std::span<const Spec> operands,
+                             std::span<const Spec> results, Location)>
+      host_call = {};
 
   /// Runs its regions, as `ops/loop.hpp` and `ops/branch.hpp` describe.
   Control control = Control::none;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/dim.hpp"
+#include "core/id_table.hpp"
 #include "loops/math.hpp"
 
 #include <functional>
@@ -211,19 +212,9 @@ struct Function {
 
 /// A table with an entry for each value of a Function.
 template <class T>
-class ValueTable {
- public:
+struct ValueTable : IdTable<Id, T> {
   explicit ValueTable(const Function& function, const T& initial = T())
-      : entries_(function.instrs.size(), Entry{initial}) {}
-
-  T& operator[](Id id) { return entries_[static_cast<std::size_t>(id)].value; }
-  const T& operator[](Id id) const { return entries_[static_cast<std::size_t>(id)].value; }
-
- private:
-  struct Entry {  // keeps std::vector<bool> away
-    T value;
-  };
-  std::vector<Entry> entries_;
+      : IdTable<Id, T>(function.instrs.size(), initial) {}
 };
 
 /// Marks the values that `block` or a block inside it defines, arguments included.

@@ -275,7 +275,6 @@ Arrays bind_branch(const Array& index, std::size_t count, FunctionRef<Arrays(std
 Arrays call(const Region& body, std::span<const Array> operands) {
   return bind_all(call_p, operands, {.regions = {body}});
 }
-Arrays bind_call(FunctionRef<Arrays()> body) { return bind_body(call_p, body); }
 Arrays bind_checkpoint(FunctionRef<Arrays()> body) { return bind_body(checkpoint_p, body); }
 
 }  // namespace cotan::detail

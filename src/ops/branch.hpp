@@ -11,7 +11,5 @@ Arrays bind_branch(const Array& index, std::size_t count, FunctionRef<Arrays(std
 
 /// Runs a shared body. It survives every transform, and is inlined only when compiling.
 Arrays call(const Region& body, std::span<const Array> operands);
-/// The same for a body that is traced here. What it captures becomes the operands.
-Arrays bind_call(FunctionRef<Arrays()> body);
 
 }  // namespace cotan::detail

@@ -1,7 +1,7 @@
 // Calls whose derivative is not simply that of their body.
 //
-// A rule runs when the call is differentiated, which may be long after it was traced, so it must own
-// what it uses. Its caller checks the types that it returns. Only the `arguments` reach it: a
+// A rule runs when the call is differentiated, which may be long after it was traced, so it must
+// own what it uses. Its caller checks the types that it returns. Only the `arguments` reach it: a
 // derivative in anything else that the body captures is an error.
 #pragma once
 
@@ -12,12 +12,14 @@ namespace cotan::detail {
 using Body = FunctionRef<Arrays(std::span<const Array>)>;
 
 /// Gives the results and their tangents. No tangent is empty; those of integers are zeros.
-using JvpRule = std::function<Dual(std::span<const Array> primals, std::span<const Array> tangents)>;
+using JvpRule =
+    std::function<Dual(std::span<const Array> primals, std::span<const Array> tangents)>;
 Arrays bind_custom_jvp(Body body, JvpRule rule, std::span<const Array> arguments);
 
 struct VjpRule {
   /// Gives a cotangent for each argument. None that it gets is empty; those of integers are zeros.
-  using Backward = std::function<Arrays(std::span<const Array> residuals, std::span<const Array> cotangents)>;
+  using Backward =
+      std::function<Arrays(std::span<const Array> residuals, std::span<const Array> cotangents)>;
   struct Forwarded {
     Arrays results, residuals;
     Backward backward;

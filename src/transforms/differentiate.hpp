@@ -20,7 +20,8 @@ using TracedFunction = FunctionRef<Arrays(std::span<const Array>)>;
 
 /// Calls `f` once, with tangents of exactly the primals' types. Unless a program is being staged,
 /// each op runs as `f` applies it, so `f` may look at its values.
-Dual push_forward(TracedFunction f, std::span<const Array> primals, std::span<const Array> tangents);
+Dual push_forward(TracedFunction f, std::span<const Array> primals,
+                  std::span<const Array> tangents);
 
 /// The results of a function, and the linear part of its derivative, which holds its residuals.
 class Linearization {
@@ -28,7 +29,8 @@ class Linearization {
   /// Calls `f` as `push_forward` does. All of `primals` are floats.
   Linearization(TracedFunction f, std::span<const Array> primals);
 
-  /// Takes cotangents of exactly the results' types, with missing ones zero. None that it gives is empty.
+  /// Takes cotangents of exactly the results' types, with missing ones zero. None that it gives is
+  /// empty.
   [[nodiscard]] Arrays pull_back(std::span<const Array> cotangents) const;
 
   Arrays results;
