@@ -1,6 +1,5 @@
-// A thread takes a block of C at a time. For each slab of the depth it keeps its rows of A in the
-// second-level cache, and sweeps them past one narrow panel of B at a time, which stays in the
-// first.
+// A thread takes a block of C at a time. For each slab of the depth it packs a group of B's columns
+// into the second-level cache, and streams them past a few rows of A, which stay in the first.
 #include "backends/cpu/product.hpp"
 
 #include "core/buffer.hpp"
@@ -218,10 +217,10 @@ class BlockedProduct {
   void multiply(const Panels& left, const Panels& right, Size rows, Size columns, Size depth,
                 bool adds, T* c, Size stride) const {
     alignas(line_bytes) static constexpr T zeros[group] = {};
-    for (Size j = 0; j < columns; j += call_.tile_columns) {
-      const Matrix<T> b = right.at(j);
-      for (Size i = 0; i < rows; i += call_.tile_rows) {
-        const Matrix<T> a = left.at(i).transposed();
+    for (Size i = 0; i < rows; i += call_.tile_rows) {
+      const Matrix<T> a = left.at(i).transposed();
+      for (Size j = 0; j < columns; j += call_.tile_columns) {
+        const Matrix<T> b = right.at(j);
         T* const tile = c + i * stride + j;
         call_.tile(depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
                    adds ? stride : 0, tile, stride);
