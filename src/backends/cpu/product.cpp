@@ -150,8 +150,15 @@ class BlockedProduct {
         const Size width = std::min(group, columns - j);
         const Panels right = right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
         T* const c = is_one_slab ? block : block + j;
-        multiply(left, right, rows, width, depth, k > 0, c, stride);
-        if (k + depth == call_.depth) finish(row, column + j, rows, width, c, stride);
+        // Whole tiles that nothing more happens to go straight to their place.
+        const bool is_final =
+            is_one_slab && call_.epilogue == nullptr && width % call_.tile_columns == 0;
+        const Size direct = is_final ? rows / call_.tile_rows * call_.tile_rows : 0;
+        if (direct > 0)
+          multiply(left, right, 0, direct, width, false, dense_at(row, column + j), call_.columns);
+        multiply(left, right, direct, rows, width, k > 0, c, stride);
+        if (k + depth == call_.depth)
+          finish(row + direct, column + j, rows - direct, width, c + direct * stride, stride);
       }
       k += slab_;
     } while (k < call_.depth);
@@ -214,24 +221,28 @@ class BlockedProduct {
     return std::abs(stride) * depth * bytes > first_level_bytes;
   }
 
-  void multiply(const Panels& left, const Panels& right, Size rows, Size columns, Size depth,
+  void multiply(const Panels& left, const Panels& right, Size first_row, Size end_row, Size columns,
                 bool adds, T* c, Size stride) const {
     alignas(line_bytes) static constexpr T zeros[group] = {};
-    for (Size i = 0; i < rows; i += call_.tile_rows) {
+    for (Size i = first_row; i < end_row; i += call_.tile_rows) {
       const Matrix<T> a = left.at(i).transposed();
       for (Size j = 0; j < columns; j += call_.tile_columns) {
         const Matrix<T> b = right.at(j);
         T* const tile = c + i * stride + j;
-        call_.tile(depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
+        call_.tile(left.depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
                    adds ? stride : 0, tile, stride);
       }
     }
   }
 
+  [[nodiscard]] T* dense_at(Size row, Size column) const {
+    return static_cast<T*>(call_.closure) + row * call_.columns + column;
+  }
+
   void finish(Size row, Size column, Size rows, Size columns, const T* block, Size stride) const {
     if (call_.epilogue != nullptr)
       return call_.epilogue(call_.closure, row, column, rows, columns, block, stride);
-    T* const c = static_cast<T*>(call_.closure) + row * call_.columns + column;
+    T* const c = dense_at(row, column);
     for (Size i = 0; i < rows; ++i)
       std::memcpy(c + i * call_.columns, block + i * stride, columns * bytes);
   }
