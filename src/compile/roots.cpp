@@ -10,7 +10,7 @@ constexpr int longest_chain = 48;
 // A statement is never divided between kernels, so its cost must leave room in one.
 constexpr int most_inlined_cost = 400;
 // A value is computed again for each use, instead of being stored, if that takes no more than this
-// and reads only one array of its own size.
+// and reads only one array of its own size. One that reads none may take twice as much.
 constexpr int most_repeated_cost = 2;
 
 bool can_inline(const Node& node) {
@@ -37,7 +37,8 @@ PerValue<bool> find_cheap_values(const Graph& graph) {
       effort.cost += efforts[operand].cost;
       effort.arrays_read += efforts[operand].arrays_read;
     }
-    is_cheap[node.result] = effort.cost <= most_repeated_cost && effort.arrays_read <= 1;
+    is_cheap[node.result] =
+        effort.arrays_read <= 1 && effort.cost <= (2 - effort.arrays_read) * most_repeated_cost;
     if (is_cheap[node.result]) efforts[node.result] = effort;
   }
   return is_cheap;

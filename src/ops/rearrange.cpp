@@ -102,6 +102,8 @@ const Primitive reshape_p{
         [](const Application& op) {
           const Trace::Origin origin = Trace::origin_of(op[0]);
           if (origin.primitive == &op.primitive) return reshape(origin.operands[0], op.params.dims);
+          // As a broadcast, a scalar stays in sight of the rules for constants.
+          if (shape_of(op[0]).empty()) return broadcast_to(op[0], op.params.dims);
           const bool is_uniform =
               origin.primitive == &broadcast_p && shape_of(origin.operands[0]).empty();
           return is_uniform ? broadcast_to(origin.operands[0], op.params.dims) : Array();
