@@ -8,6 +8,7 @@
 namespace cotan {
 
 class At;
+class Device;
 class Index;
 struct Operand;
 
@@ -53,6 +54,8 @@ class [[nodiscard]] Array {
   [[nodiscard]] Dim shape(std::int64_t axis, Location location = Location::current()) const;
   [[nodiscard]] int ndim(Location location = Location::current()) const;
   [[nodiscard]] Dim size(Location location = Location::current()) const;
+  /// Where it lives. For a value that is being recorded, the default device.
+  [[nodiscard]] Device device(Location location = Location::current()) const;
 
   /// The only element, converted as by `astype`.
   template <detail::Number T>
@@ -80,6 +83,8 @@ class [[nodiscard]] Array {
   Array reshape(const Shape& shape, Location location = Location::current()) const;
   /// The axes reversed.
   Array T(Location location = Location::current()) const;
+  /// The same values on `device`. A gradient flows back to where they came from.
+  Array to(Device device, Location location = Location::current()) const;
 
   /// NumPy's indexing. An index is an integer, an integer array, a braced list, `slice(...)`,
   /// `all`, `none` or `ellipsis`. One that is out of range is an error.

@@ -8,6 +8,7 @@
 #include <cotan/cumulative.hpp>
 #include <cotan/custom.hpp>
 #include <cotan/debug.hpp>
+#include <cotan/device.hpp>
 #include <cotan/elementwise.hpp>
 #include <cotan/grad.hpp>
 #include <cotan/graph.hpp>
