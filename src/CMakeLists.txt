@@ -25,7 +25,7 @@ target_include_directories(cotan
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(cotan PRIVATE fmt::fmt Threads::Threads ${COTAN_LLVM_LIBRARY})
+target_link_libraries(cotan PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} ${COTAN_LLVM_LIBRARY})
 
 # The interpreter is the reference for compiled code, so it must round alike on every host.
 target_compile_options(cotan PRIVATE ${COTAN_WARNINGS} -ffp-contract=off)

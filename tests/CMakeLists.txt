@@ -38,6 +38,8 @@ target_compile_options(test_support PUBLIC ${COTAN_WARNINGS} -Wno-shadow)
 target_link_libraries(test_support PUBLIC cotan::cotan GTest::gtest rapidcheck fmt::fmt)
 target_precompile_headers(test_support PRIVATE <gtest/gtest.h> <fmt/format.h> <cotan/cotan.hpp>)
 
+add_subdirectory(cuda_stand_in)
+
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
@@ -58,6 +60,8 @@ foreach(folder IN LISTS folders)
     cotan_add_test(${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
+
+target_link_libraries(stand_in_tests PRIVATE cuda_stand_in)
 
 if(COTAN_BUILD_EXAMPLES)
   target_link_libraries(demo_tests PRIVATE fashion_mnist_parts)

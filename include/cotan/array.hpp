@@ -156,7 +156,8 @@ struct Operand {
   Operand(T value, Location at = Location::current()) : array(value), location(at) {}
 };
 
-/// Prints as NumPy does, eliding the middle above 1,000 elements, then "[cpu f32{2,3}]".
+/// Prints as NumPy does, eliding the middle above 1,000 elements, then its device and type:
+/// "[cpu f32{2,3}]".
 std::ostream& operator<<(std::ostream& out, const Array& array);
 [[nodiscard]] std::string to_string(const Array& array);
 

@@ -1,7 +1,7 @@
 // Where arrays live and programs run. docs/gpu.md has the rules.
 #pragma once
 
-#include <cotan/tree.hpp>
+#include <cotan/array.hpp>
 
 namespace cotan {
 
@@ -62,15 +62,10 @@ class [[nodiscard]] DefaultDevice {
   ~DefaultDevice();
 
  private:
+  explicit DefaultDevice(std::optional<Device> device);
+
   std::optional<Device> outer_;
 };
-
-/// A copy of `tree` with each array on `device`.
-template <class Tree>
-[[nodiscard]] Tree device_put(const Tree& tree, Device device,
-                              Location location = Location::current()) {
-  return tree_map({[&](const Array& leaf) { return leaf.to(device, location); }, location}, tree);
-}
 
 /// Waits until a device has done all the work that it was given. Reading an array does so too.
 void synchronize(Device device, Location location = Location::current());

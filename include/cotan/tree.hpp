@@ -12,6 +12,7 @@
 
 #include <cotan/detail/flatten.hpp>
 #include <cotan/detail/signature.hpp>
+#include <cotan/device.hpp>
 
 namespace cotan {
 
@@ -102,6 +103,13 @@ template <class Tree, class... Others>
   Tree result = tree;
   detail::fill(leaves[0], result);
   return result;
+}
+
+/// A copy of `tree` with each array on `device`.
+template <class Tree>
+[[nodiscard]] Tree device_put(const Tree& tree, Device device,
+                              Location location = Location::current()) {
+  return tree_map({[&](const Array& leaf) { return leaf.to(device, location); }, location}, tree);
 }
 
 }  // namespace cotan

@@ -89,7 +89,8 @@ class LoopWriter {
     const Address steps{out_.allocate(i64, 1)};
     out_.store(steps, form_.is_conditional ? out_.size(0) : count_);
 
-    out_.loop(LoopKind::open, out_.size(0), count_, 1, [&](Value step) {
+    const LoopKind kind = form_.length && carries_.empty() ? LoopKind::lanes : LoopKind::open;
+    out_.loop(kind, out_.size(0), count_, 1, [&](Value step) {
       if (form_.is_conditional) {
         out_.leave_if(!carries_[0].read().scalars[0]);
         out_.store(steps, step + 1);

@@ -1,6 +1,7 @@
 #include "compile/host.hpp"
 
 #include "compile/roots.hpp"
+#include "graph/host_call.hpp"
 
 namespace cotan::detail {
 
@@ -77,8 +78,9 @@ void Host::call_host(const Node& node) {
     buffers.push_back(buffer_of(node.result_at(i)));
     results.push_back(graph.spec(node.result_at(i)));
   }
-  const HostFunction function =
-      node.primitive->lowering.host_call(graph.params_of(node), operands, results, node.location);
+  const HostFunction function = on_any_device(
+      node.primitive->lowering.host_call(graph.params_of(node), operands, results, node.location),
+      operands, results);
   const auto run = [function, count = buffers.size()](loops::CallFrame& frame,
                                                       const loops::Bits* arguments) {
     SmallVector<void*, 8> pointers;

@@ -45,9 +45,10 @@ Element Inliner::locate(ValueId value, const Position& position) {
                 view.primitive->lowering.view(NodeLowering(*this, view), position));
 }
 
-void Inliner::run_kernel(const Node& node) {
+void Inliner::run_kernel(const Node& node, bool is_for_gpu) {
   NodeLowering lowering(*this, node);
-  node.primitive->lowering.kernel(lowering);
+  const LoweringRule& rule = node.primitive->lowering;
+  (is_for_gpu && rule.gpu_kernel ? rule.gpu_kernel : rule.kernel)(lowering);
 }
 
 void Inliner::repeat(loops::LoopKind kind, Dim extent, FunctionRef<void(Value)> body) {

@@ -27,7 +27,7 @@ class Inliner {
   /// Where an element lies, for a root or a view of one.
   Element locate(ValueId value, const Position& position);
   /// Runs a `kernel` rule.
-  void run_kernel(const Node& node);
+  void run_kernel(const Node& node, bool is_for_gpu = false);
 
  protected:
   virtual loops::Value load(const Element& element) = 0;

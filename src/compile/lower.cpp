@@ -1,6 +1,7 @@
 #include "compile/lower.hpp"
 
 #include "compile/fuse.hpp"
+#include "compile/gpu/nests.hpp"
 #include "compile/host.hpp"
 #include "compile/roots.hpp"
 
@@ -36,8 +37,11 @@ struct Fused {
 // Writes the kernel for one outermost nest, and gathers the host's arguments for it.
 class KernelWriter final : public Inliner {
  public:
-  KernelWriter(const Fused& fused, Host& host, Builder& builder, const Nest& nest)
-      : Inliner(fused.graph, fused.is_root, builder), fused_(fused), host_(host) {
+  KernelWriter(const Fused& fused, Host& host, Builder& builder, const Nest& nest, bool is_for_gpu)
+      : Inliner(fused.graph, fused.is_root, builder),
+        fused_(fused),
+        host_(host),
+        is_for_gpu_(is_for_gpu) {
     for (const StatementId id : nest.members)
       results_[statement(id).node->result] = {&statement(id)};
     const auto product = std::ranges::find_if(
@@ -92,7 +96,7 @@ class KernelWriter final : public Inliner {
   void write(const Nest& nest) {
     const Statement& first = statement(nest.members[0]);
     if (nest.inside.empty())
-      return first.rule().kernel ? run_kernel(*first.node) : write_element(first);
+      return first.rule().kernel ? run_kernel(*first.node, is_for_gpu_) : write_element(first);
 
     const std::size_t depth = counters_.size();
     const auto starts_reducing = [&](StatementId id) {
@@ -123,8 +127,7 @@ class KernelWriter final : public Inliner {
   [[nodiscard]] Element current_element(const Statement& owner) const {
     Affine index;
     for (std::size_t i = 0; i < counters_.size(); ++i)
-      if (!owner.loops[i].reduces)
-        index = std::move(index) + affine(counters_[i]) * owner.results_within(i + 1);
+      index = std::move(index) + affine(counters_[i]) * owner.loops[i].stride;
     return {owner.node->result, index};
   }
 
@@ -248,6 +251,7 @@ class KernelWriter final : public Inliner {
 
   const Fused& fused_;
   Host& host_;
+  bool is_for_gpu_;
   std::map<ValueId, Result> results_;
   std::map<Id, Value> parameters_;  // by the host's value
   Values counters_;                 // of the open loops
@@ -256,14 +260,20 @@ class KernelWriter final : public Inliner {
 
 class ProgramWriter {
  public:
+  explicit ProgramWriter(const GpuLowering* gpu) : gpu_(gpu) {}
+
   Program write(const Graph& graph) {
     const auto parameter = [&](ValueId value, Form form) {
       return out_.parameter({graph.spec(value).dtype, form}, graph.spec(value).shape.count());
     };
     std::vector<Home> inputs;
     Values outputs;
-    for (const ValueId input : graph.inputs)
-      inputs.push_back({parameter(input, Form::read_only_buffer)});
+    for (const ValueId input : graph.inputs) {
+      if (gpu_ != nullptr && gpu_->by_value[inputs.size()])
+        inputs.push_back({.scalars = {out_.parameter({graph.spec(input).dtype})}});
+      else
+        inputs.push_back({parameter(input, Form::read_only_buffer)});
+    }
     for (const ValueId output : graph.outputs) outputs.push_back(parameter(output, Form::buffer));
     const std::vector<Home> results = write_region(graph, inputs);
     for (std::size_t i = 0; i < results.size(); ++i)
@@ -279,9 +289,11 @@ class ProgramWriter {
   std::vector<Home> write_region(const Graph& region, std::span<const Home> inputs) {
     const std::optional<Graph> reordered = with_reads_before_updates(region);
     const Graph& graph = reordered ? *reordered : region;
-    const Fused fused(graph);
+    Fused fused(graph);
+    std::vector<Nest> nests = fuse(fused.statements);
+    if (gpu_ != nullptr) nests = fit_to_gpu(std::move(nests), fused.statements, gpu_->target);
     Host host(graph, fused.is_root, fused.readers, out_, inputs);
-    for (const Nest& nest : fuse(fused.statements)) {
+    for (const Nest& nest : nests) {
       const Statement& first = fused.statements[nest.members[0]];
       if (first.rule().updates_first_operand) host.start_update(*first.node);
       if (first.rule().is_opaque())
@@ -300,7 +312,7 @@ class ProgramWriter {
 
   void launch_kernel(const Fused& fused, Host& host, const Nest& nest) {
     Builder body;
-    const KernelWriter writer(fused, host, body, nest);
+    const KernelWriter writer(fused, host, body, nest, gpu_ != nullptr);
     Function kernel = body.finish();
     if (kernel[entry_block].instrs.empty()) return;
     const auto [entry, is_new] =
@@ -309,6 +321,7 @@ class ProgramWriter {
     out_.launch(entry->second, writer.arguments);
   }
 
+  const GpuLowering* gpu_;
   Program program_;
   Builder out_;
   std::map<std::string, std::size_t> kernel_numbers_;
@@ -316,6 +329,8 @@ class ProgramWriter {
 
 }  // namespace
 
-Program lower(const Graph& graph) { return ProgramWriter().write(graph); }
+Program lower(const Graph& graph, const GpuLowering* gpu) {
+  return ProgramWriter(gpu).write(graph);
+}
 
 }  // namespace cotan::detail

@@ -1,12 +1,14 @@
 #include "compile/pipeline.hpp"
 
-#include "compile/lower.hpp"
+#include "compile/gpu/schedule.hpp"
+
 #include "compile/plan.hpp"
 #include "compile/schedule/schedule.hpp"
 #include "compile/split.hpp"
 #include "core/debug.hpp"
 #include "transforms/simplify.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 namespace cotan::detail {
@@ -20,14 +22,15 @@ void after(std::string_view pass, const Form& form, std::string_view dumped_as =
 
 }  // namespace
 
-loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols) {
+loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols,
+                              const GpuLowering* gpu) {
   after("tracing", traced);
   Graph graph = simplify(traced);
   after("simplify", graph);
   contract_multiply_adds(graph);
   after("contract_multiply_adds", graph, "graph");
 
-  loops::Program program = lower(graph);
+  loops::Program program = lower(graph, gpu);
   program.symbols = std::move(symbols);
   after("lower", program);
   elide_copies(program);
@@ -51,6 +54,20 @@ void prepare_for_cpu(loops::Program& program, const Target& target) {
   if (program.host.blocks.size() > 1) program.host = inline_loop_math(program.host, target);
   split_long_code(program);
   after("split_long_code", program);
+  plan_workspace(program);
+  after("plan_workspace", program, "schedule");
+}
+
+void prepare_for_gpu(loops::Program& program, const GpuTarget& target) {
+  // A kernel that makes tapes may have to run again, on the same inputs.
+  const auto is_tape_call = [](const loops::Callee& callee) {
+    return callee.kind == loops::Callee::Kind::tape;
+  };
+  if (std::ranges::any_of(program.host.callees, is_tape_call)) program.donations.clear();
+  offload_host_work(program, target);
+  after("offload_host_work", program);
+  schedule_launches(program, target);
+  after("schedule_launches", program);
   plan_workspace(program);
   after("plan_workspace", program, "schedule");
 }

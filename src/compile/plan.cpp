@@ -12,11 +12,6 @@ using namespace loops;
 
 constexpr std::int64_t alignment = 64;
 
-Id base_of(const Function& host, Id buffer) {
-  while (host[buffer].op == Op::offset) buffer = host[buffer].operands[0];
-  return buffer;
-}
-
 // The positions in one block at which each buffer's memory is used, there or further in.
 using Uses = std::unordered_map<Id, std::set<std::size_t>>;
 
@@ -27,7 +22,7 @@ Uses find_uses(const Function& host, BlockId block) {
     const auto note = [&](Id /*id*/, const Instr& instr) {
       for (const Id operand : instr.operands)
         if (host[operand].type.is_buffer() && instr.op != Op::offset)
-          uses[base_of(host, operand)].insert(now);
+          uses[host.base_of(operand)].insert(now);
     };
     note(instrs[now], host[instrs[now]]);
     if (host[instrs[now]].has_body()) host.walk(host[instrs[now]].body, note);
@@ -35,9 +30,7 @@ Uses find_uses(const Function& host, BlockId block) {
   return uses;
 }
 
-bool is_temporary(const Instr& instr) {
-  return instr.op == Op::allocate && instr.space() == Space::workspace;
-}
+bool is_temporary(const Instr& instr) { return instr.allocates(Space::workspace); }
 
 // Whether the kernel reads `input` only at the element of `output` that it is about to write.
 bool overwrites_in_step(const Function& kernel, Id input, Id output) {
@@ -58,7 +51,7 @@ bool can_share_at(const Program& program, const Instr& instr, Id input, Id outpu
   const auto is_given_once = [&](Id buffer) {
     return instr.operands.contains(buffer) &&
            std::ranges::count(instr.operands, buffer,
-                              [&](Id operand) { return base_of(program.host, operand); }) == 1;
+                              [&](Id operand) { return program.host.base_of(operand); }) == 1;
   };
   if (!is_given_once(input) || !is_given_once(output)) return false;
   if (instr.op != Op::launch) return instr.op == Op::copy;
@@ -197,12 +190,12 @@ void elide_copies_in(Program& program, BlockId block) {
     const Id to = copy.operands[0], from = copy.operands[1];
     if (!is_temporary(host[from]) || !defined_at.contains(from) || *uses[from].rbegin() != now)
       continue;
-    if (successors.contains(base_of(host, to)) ||
+    if (successors.contains(host.base_of(to)) ||
         (defined_at.contains(to) && defined_at[to] > defined_at[from]))
       continue;
 
     const std::size_t born = *uses[from].begin();
-    std::set<std::size_t>& others = uses[base_of(host, to)];
+    std::set<std::size_t>& others = uses[host.base_of(to)];
     if (*others.upper_bound(born) < now ||
         (others.contains(born) && !can_share_at(program, host[instrs[born]], to, from)))
       continue;
@@ -290,9 +283,10 @@ void find_donations(Program& program) {
   };
   std::multimap<decltype(rank({}, 0)), std::size_t> spare;
   for (std::size_t i = 0; i < program.inputs; ++i)
-    spare.emplace(rank(parameters[i],
-                       uses.contains(parameters[i]) ? *uses.at(parameters[i]).rbegin() + 1 : 0),
-                  i);
+    if (host[parameters[i]].type.is_buffer())
+      spare.emplace(rank(parameters[i],
+                         uses.contains(parameters[i]) ? *uses.at(parameters[i]).rbegin() + 1 : 0),
+                    i);
 
   std::vector<bool> is_served(program.outputs);
   // First the pairs that one instruction turns from input to output, as those also save traffic.

@@ -34,6 +34,8 @@ void choose_loops(const Graph& graph, Statement& statement) {
     std::ranges::sort(statement.loops, {}, [](const Statement::Loop& loop) {
       return std::pair(loop.reduces, loop.axis);
     });
+  for (std::size_t i = 0; i < statement.loops.size(); ++i)
+    if (!statement.loops[i].reduces) statement.loops[i].stride = statement.results_within(i + 1);
   statement.is_tiny = !statement.rule().is_product &&
                       known_at_most(statement.results_within(0), most_tiny_elements) &&
                       known_at_most(reduced, most_tiny_elements) &&

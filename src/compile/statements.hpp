@@ -16,6 +16,7 @@ struct Statement {
     Dim extent;
     std::size_t axis;  // of the result, or for a reduction, of the operand
     bool reduces;
+    Dim stride = 0;  // in the result
   };
   struct Read {
     ValueId root;

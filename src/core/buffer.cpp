@@ -2,6 +2,7 @@
 
 #include "core/counters.hpp"
 #include "core/error.hpp"
+#include "core/gpu.hpp"
 #include "core/machine.hpp"
 
 #include <pthread.h>
@@ -100,8 +101,13 @@ class Pool {
 
 }  // namespace
 
-Buffer::Buffer(std::size_t bytes) : capacity_(bytes) {
+Buffer::Buffer(std::size_t bytes, Gpu* gpu) : capacity_(bytes), gpu_(gpu) {
   ++counters().buffers;
+  if (gpu != nullptr) {
+    capacity_ = Gpu::size_class(bytes);
+    data_ = static_cast<std::byte*>(block_ = gpu->take(capacity_));
+    return;
+  }
   if (bytes < smallest_pooled) {
     block_ = std::malloc(bytes + cache_line);  // several times faster than aligned_alloc
   } else if (bytes <= usable_memory()) {       // the system would promise more, then kill us
@@ -116,7 +122,9 @@ Buffer::Buffer(std::size_t bytes) : capacity_(bytes) {
 }
 
 void Buffer::release() noexcept {
-  if (capacity_ < smallest_pooled)
+  if (gpu_ != nullptr)
+    gpu_->give(block_, capacity_);
+  else if (capacity_ < smallest_pooled)
     std::free(block_);
   else
     Pool::get().give(block_, capacity_);

@@ -7,12 +7,14 @@
 
 namespace cotan::detail {
 
+class Gpu;
+
 /// The sole owner of a block that is aligned to a cache line.
 class Buffer {
  public:
   Buffer() = default;
-  /// An Error if the memory cannot be had.
-  explicit Buffer(std::size_t bytes);
+  /// On a GPU, or else on the host. An Error if the memory cannot be had.
+  explicit Buffer(std::size_t bytes, Gpu* gpu = nullptr);
   Buffer(Buffer&& other) noexcept { swap(other); }
   Buffer& operator=(Buffer&& other) noexcept {
     Buffer(std::move(other)).swap(*this);
@@ -25,7 +27,7 @@ class Buffer {
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
-  /// Makes room for `bytes`, keeping no contents.
+  /// Makes room for `bytes` on the host, keeping no contents.
   void reserve(std::size_t bytes) {
     if (block_ != nullptr && bytes <= capacity_) return;
     *this = Buffer();
@@ -37,12 +39,14 @@ class Buffer {
     std::swap(block_, other.block_);
     std::swap(data_, other.data_);
     std::swap(capacity_, other.capacity_);
+    std::swap(gpu_, other.gpu_);
   }
   void release() noexcept;
 
   void* block_ = nullptr;
   std::byte* data_ = nullptr;
   std::size_t capacity_ = 0;
+  Gpu* gpu_ = nullptr;
 };
 
 }  // namespace cotan::detail

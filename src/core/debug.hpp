@@ -8,7 +8,7 @@ namespace cotan::detail {
 /// `COTAN_VERIFY=1` checks each intermediate form after every pass. The tests set it.
 bool should_verify();
 
-/// `COTAN_DUMP=graph,loops,schedule,llvm` prints those stages of each compile to stderr.
+/// `COTAN_DUMP=graph,loops,schedule,llvm,source` prints those stages of each compile to stderr.
 bool should_dump(std::string_view stage);
 
 }  // namespace cotan::detail

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/scalar.hpp"
+#include "graph/placement.hpp"
 #include "graph/trace.hpp"
 
 namespace cotan {
@@ -22,16 +23,16 @@ void fail_on_empty_handle() {
       "it");
 }
 
-Array allocate_array(const Spec& spec) {
+Array allocate_array(const Spec& spec, Gpu* gpu) {
   Array array = ArrayAccess::adopt(new ArrayNode(spec));
   ArrayNode& node = node_of(array);
   node.data = node.small;
-  if (spec.shape.empty()) return array;
+  if (spec.shape.empty() && gpu == nullptr) return array;
   check_size(spec);
-  const std::size_t bytes = spec.shape.count().value() * itemsize(spec.dtype);
-  if (bytes > sizeof node.small) {
-    node.buffer = Buffer(bytes);
+  if (const std::size_t bytes = byte_size(spec); bytes > sizeof node.small || gpu != nullptr) {
+    node.buffer = Buffer(bytes, gpu);
     node.data = node.buffer.data();
+    node.gpu = gpu;
   }
   return array;
 }
@@ -39,8 +40,13 @@ Array allocate_array(const Spec& spec) {
 Array share_data(const Array& array, Spec spec) {
   const ArrayNode& source = node_of(array);
   Array view = ArrayAccess::adopt(new ArrayNode(std::move(spec)));
-  node_of(view).data = source.data;
-  node_of(view).owner = source.owner.has_value() ? source.owner : array;
+  ArrayNode& node = node_of(view);
+  node.data = source.data;
+  node.gpu = source.gpu;
+  node.goes_anywhere = !node.spec.shape.empty() && source.gpu == nullptr &&
+                       (source.goes_anywhere || source.spec.shape.empty());
+  node.owner = source.owner.has_value() ? source.owner : array;
+  node.tapes = source.tapes;
   return view;
 }
 
@@ -52,7 +58,7 @@ Array make_scalar(Scalar value, const Spec& like) {
 
 std::optional<Scalar> scalar_value(const Array& array) {
   const ArrayNode& node = node_of(array);
-  if (node.data == nullptr || !node.spec.shape.empty()) return {};
+  if (node.data == nullptr || node.gpu != nullptr || !node.spec.shape.empty()) return {};
   return load_scalar(node.data, node.spec.dtype);
 }
 
@@ -107,7 +113,7 @@ void Array::copy_to(void* out, DType dtype, std::size_t count, Location location
         "only an array of one element can be read as a number or a condition, and this one is {}. "
         "Use to_vector, any or all",
         spec);
-  const Array source = stored(*this);
+  const Array source = on_host(stored(*this));
   const std::byte* data = node_of(source).data;
   if (dtype == spec.dtype && count > 0) {
     std::memcpy(out, data, count * itemsize(dtype));

@@ -18,6 +18,8 @@ struct ArrayNode {
 
   // Stored: the data is in `small`, in `buffer`, or in the array `owner`.
   std::byte* data = nullptr;
+  Gpu* gpu = nullptr;          // whose memory that is, if not the host's
+  bool goes_anywhere = false;  // like a scalar, it is copied to the device of what it meets
   Buffer buffer;
   Array owner;
   std::shared_ptr<const void> tapes;  // that its elements are handles to
@@ -50,13 +52,17 @@ inline const Spec& spec_of(const Array& array) { return node_of(array).spec; }
 inline const Shape& shape_of(const Array& array) { return spec_of(array).shape; }
 inline bool is_stored(const Array& array) { return node_of(array).data != nullptr; }
 
+inline std::size_t byte_size(const Spec& spec) {
+  return spec.shape.count().value() * itemsize(spec.dtype);
+}
+
 /// A stored array whose contents are yet to be written.
-Array allocate_array(const Spec& spec);
+Array allocate_array(const Spec& spec, Gpu* gpu = nullptr);
 /// A stored array of another type on the same bytes.
 Array share_data(const Array& array, Spec spec);
 /// A 0-d stored array of the dtype and weakness of `like`.
 Array make_scalar(Scalar value, const Spec& like);
-/// The value of a 0-d stored array, or nothing for any other array.
+/// The value of a 0-d array on the host, or nothing for any other array.
 std::optional<Scalar> scalar_value(const Array& array);
 
 /// Whether nothing but this handle can see the array's data.

@@ -76,6 +76,8 @@ struct LoweringRule {
 
   /// Writes its own loops.
   std::function<void(Lowering&)> kernel = {};
+  /// The same result from the same operands, where `kernel` has too few parallel loops for a GPU.
+  std::function<void(Lowering&)> gpu_kernel = {};
   /// The result of the kernel starts as a copy of the first operand.
   bool updates_first_operand = false;
 

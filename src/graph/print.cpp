@@ -3,7 +3,10 @@
 
 #include "core/error.hpp"
 #include "core/scalar.hpp"
+#include "graph/placement.hpp"
 #include "graph/trace.hpp"
+
+#include <cotan/device.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -159,15 +162,16 @@ class Printer {
 }  // namespace
 
 std::string detail::elements_to_string(const Array& array) {
-  if (const std::optional<Scalar> scalar = scalar_value(array)) return format_alone(*scalar);
-  return shape_of(array).count() == 0 ? "[]" : Printer(node_of(array)).print();
+  const Array values = on_host(array);
+  if (const std::optional<Scalar> scalar = scalar_value(values)) return format_alone(*scalar);
+  return shape_of(values).count() == 0 ? "[]" : Printer(node_of(values)).print();
 }
 
 std::string to_string(const Array& array) {
   const Spec type{array.dtype(Location()), shape_of(array)};
   const Array values = try_stored(array);
   if (!values.has_value()) return fmt::format("[recorded {}]", type);
-  return fmt::format("{} [cpu {}]", elements_to_string(values), type);
+  return fmt::format("{} [{} {}]", elements_to_string(values), to_string(values.device()), type);
 }
 
 std::ostream& operator<<(std::ostream& out, const Array& array) { return out << to_string(array); }

@@ -2,6 +2,8 @@
 
 #include "core/error.hpp"
 
+#include <cotan/device.hpp>
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -13,7 +15,9 @@ constexpr int max_depth = 200;
 std::atomic<std::uint64_t> next_serial = 1;
 EagerHook eager_hook = nullptr;
 
-bool is_stored_scalar(const Array& array) { return is_stored(array) && shape_of(array).empty(); }
+bool is_host_scalar(const Array& array) {
+  return is_stored(array) && node_of(array).gpu == nullptr && shape_of(array).empty();
+}
 
 std::string made_at(const ArrayNode& node) {
   return is_known(node.origin) ? ", made at " + to_string(node.origin) + "," : "";
@@ -75,16 +79,33 @@ class Recorder {
     return known.has_value() ? try_stored(known) : trace.compute_constant(node.value);
   }
 
+  static const ArrayNode* data_behind(const Array& array) {
+    const ArrayNode* node = &node_of(array);
+    while (node != nullptr && node->data == nullptr) {
+      Trace* trace = find_owner(*node);
+      const bool runs = trace != nullptr && trace->mode_ == Trace::Mode::running;
+      node = runs ? ArrayAccess::node(trace->known(node->value)) : nullptr;
+    }
+    return node;
+  }
+
  private:
   // Arithmetic on known scalars is done at once, even while staging.
   static bool folds(const Application& op) {
     return op.primitive.is_elementwise && !op.primitive.can_fail &&
-           std::ranges::all_of(op.operands, is_stored_scalar) &&
+           std::ranges::all_of(op.operands, is_host_scalar) &&
            std::ranges::all_of(op.params.dims, &Dim::is_constant);
   }
 };
 
 void install_eager_hook(EagerHook hook) { eager_hook = hook; }
+
+Arrays evaluate_now(const Application& application) {
+  Arrays results;
+  eager_hook(application, results);
+  return results;
+}
+
 bool is_staging() { return Recorder::innermost_staging() != nullptr; }
 
 Arrays bind_all(const Primitive& primitive, std::span<const Array> operands, const Params& params) {
@@ -106,6 +127,7 @@ Arrays bind_node(const Graph& graph, const Node& node, std::span<const Array> op
 }
 
 Arrays bind_graph(const Graph& graph, std::span<const Array> inputs) {
+  const DefaultDevice device(inputs);
   PerValue<Array> values(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
   for (const Node& node : graph.nodes) {
@@ -176,6 +198,7 @@ void require_not_escaped(const Array& array, FunctionRef<std::string()> name) {
 }
 
 Array try_stored(const Array& array) { return Recorder::try_stored(array); }
+const ArrayNode* data_behind(const Array& array) { return Recorder::data_behind(array); }
 
 Array stored(const Array& array) {
   Array result = try_stored(array);
@@ -295,11 +318,14 @@ Array Trace::compute_constant(ValueId value) {
     pending.insert(pending.end(), node->operands.begin(), node->operands.end());
   }
 
+  Arrays sources;
+  for (const auto& entry : values) sources.push_back(entry.second);
+  const DefaultDevice device(sources);
   std::ranges::sort(needed);
   for (const Node* node : needed) {
-    Arrays operands, results;
+    Arrays operands;
     for (const ValueId operand : node->operands) operands.push_back(values[operand]);
-    eager_hook({*node->primitive, operands, graph_.params_of(*node)}, results);
+    const Arrays results = evaluate_now({*node->primitive, operands, graph_.params_of(*node)});
     for (std::size_t i = 0; i < results.size(); ++i) values[node->result_at(i)] = results[i];
   }
   return known(value) = values[value];

@@ -36,11 +36,15 @@ Arrays scattered(std::span<const Array> arrays, const Flags& is_present);
 /// How ops on stored arrays are computed. The runtime installs it.
 using EagerHook = void (*)(const Application& application, Arrays& results);
 void install_eager_hook(EagerHook hook);
+/// Computes an op on stored arrays now, whatever is being recorded.
+Arrays evaluate_now(const Application& application);
 
 /// The array with its data at hand. An error for a value that is not known until a program runs.
 Array stored(const Array& array);
 /// The same, or an empty handle in place of that error.
 Array try_stored(const Array& array);
+/// The stored array that this one is or stands for, without computing anything. Null if none is.
+const ArrayNode* data_behind(const Array& array);
 
 /// An error, which gives the name, for a recorded value whose trace is not in progress here.
 void require_not_escaped(const Array& array, FunctionRef<std::string()> name);

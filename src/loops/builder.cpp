@@ -115,6 +115,8 @@ Value Builder::lane_index(int lanes) {
   return share({.op = Op::lane_index, .type = vector_of(i64, lanes)});
 }
 
+Value Builder::position(Op op) { return share({.op = op, .type = index_type}); }
+
 Value Builder::value_of(const Affine& index) {
   Value total = size(index.offset);
   for (const Term& term : index.terms) total = total + Value{this, term.value} * size(term.stride);
@@ -147,6 +149,9 @@ Value Builder::simplified(const Instr& instr) {
     case Op::multiply:
       if (is(0, 1) || is(1, 1)) return operand(is(0, 1) ? 1 : 0);
       if (is_exact && (is(0, 0) || is(1, 0))) return operand(is(0, 0) ? 0 : 1);
+      break;
+    case Op::bit_and:
+      if (instr.type.dtype == bool_ && (is(0, 1) || is(1, 1))) return operand(is(0, 1) ? 1 : 0);
       break;
     case Op::divide: return is(1, 1) ? operand(0) : Value{};
     case Op::select: return is_constant(instr.operands[0]) ? operand(is(0, 0) ? 2 : 1) : Value{};
@@ -261,8 +266,14 @@ void Builder::accumulate(Reduction reduction, const Address& address, Value valu
   write(std::move(instr), value, mask);
 }
 
-void Builder::copy(Value to, Value from, Dim size) {
-  append({.op = Op::copy, .immediate = DimAccess::bits(size), .operands = {to.id, from.id}});
+void Builder::atomic(Reduction reduction, const Address& address, Value value) {
+  Instr instr = access(Op::atomic, address);
+  instr.kind = byte(reduction);
+  write(std::move(instr), value, {});
+}
+
+void Builder::copy(Value to, Value from, Dim size, bool is_aligned) {
+  append({Op::copy, byte(is_aligned), {}, {}, DimAccess::bits(size), {to.id, from.id}});
 }
 
 void Builder::nest(Instr owner, std::span<const Type> arguments, bool hoists,
@@ -284,7 +295,8 @@ void Builder::nest(Instr owner, std::span<const Type> arguments, bool hoists,
 void Builder::loop(LoopKind kind, Value begin, Value end, std::int64_t step,
                    FunctionRef<void(Value)> body) {
   const std::optional<Dim> first = function_.as_dim(begin.id), last = function_.as_dim(end.id);
-  if (kind != LoopKind::open && first && last && known_at_most(*last - *first, step)) {
+  const bool may_leave = kind == LoopKind::open || kind == LoopKind::lanes;
+  if (!may_leave && first && last && known_at_most(*last - *first, step)) {
     if (*last > *first) body(begin);
     return;
   }
@@ -313,6 +325,12 @@ void Builder::check(Value holds, Value value, Value limit, Check message) {
   append({.op = Op::check,
           .immediate = function_.checks.size() - 1,
           .operands = {holds.id, splat(value, lanes).id, splat(limit, lanes).id}});
+}
+
+void Builder::barrier() { append({.op = Op::barrier}); }
+
+Value Builder::shuffle(Value value, int flipped_bits) {
+  return append({Op::shuffle, 0, value.type(), {}, static_cast<Bits>(flipped_bits), {value.id}});
 }
 
 void Builder::launch(std::size_t kernel, std::span<const Value> arguments) {

@@ -62,6 +62,8 @@ class Builder {
   Value constant(Scalar number, DType dtype, int lanes = 1);
   Value size(Dim size);
   Value lane_index(int lanes);
+  /// `op` is `thread_index` or `block_index`.
+  Value position(Op op);
   Value value_of(const Affine& index);
   /// A pure op. Scalars among vector operands are splatted, and the result has their lanes.
   Value pure(Op op, DType result, std::span<const Value> operands, std::uint8_t kind = 0);
@@ -75,7 +77,8 @@ class Builder {
   Value load(const Address& address, Value mask = {});
   void store(const Address& address, Value value, Value mask = {});
   void accumulate(Reduction reduction, const Address& address, Value value, Value mask = {});
-  void copy(Value to, Value from, Dim size);
+  void atomic(Reduction reduction, const Address& address, Value value);
+  void copy(Value to, Value from, Dim size, bool is_aligned = false);
 
   void loop(LoopKind kind, Value begin, Value end, std::int64_t step,
             FunctionRef<void(Value)> body);
@@ -83,6 +86,8 @@ class Builder {
   /// Nothing is hoisted out of a branch, so it can guard a slow or unsafe path.
   void branch(Value condition, FunctionRef<void()> body);
   void check(Value holds, Value value, Value limit, Check message);
+  void barrier();
+  Value shuffle(Value value, int flipped_bits);
   void launch(std::size_t kernel, std::span<const Value> arguments);
   void leave_if(Value condition);
   Value has_failed();

@@ -7,6 +7,10 @@
 #include <atomic>
 #include <exception>
 
+namespace cotan::detail {
+struct GpuStatus;
+}
+
 namespace cotan::detail::loops {
 
 /// Generated code never throws. It records its first failed check here, and goes on safely.
@@ -29,6 +33,8 @@ struct CallFrame {
   std::exception_ptr thrown = {};  // by a callee, which counts as a failure
   std::vector<Buffer> tapes = {};  // oldest first
   std::size_t tape_bytes = 0;
+  Gpu* gpu = nullptr;           // whose memory the buffers and tapes are, if not the host's
+  GpuStatus* status = nullptr;  // on a GPU, if a kernel has checks
 };
 
 /// Runs a callee, unless the program has failed already. Gives 0 if it fails or does not run.

@@ -43,6 +43,11 @@ std::optional<Dim> Function::extent_of(const Instr& loop) const {
   return begin && *begin == 0 && loop.step() == 1 ? as_dim(loop.operands[1]) : std::nullopt;
 }
 
+Id Function::base_of(Id buffer) const {
+  while ((*this)[buffer].op == Op::offset) buffer = (*this)[buffer].operands[0];
+  return buffer;
+}
+
 ValueTable<bool> defined_in(const Function& function, BlockId block) {
   ValueTable<bool> inside(function);
   const auto mark_arguments = [&](BlockId owner) {

@@ -59,6 +59,7 @@ enum class Op : std::uint8_t {
   splat,         // a scalar in every lane
   first_lanes,   // (count): a mask of that many leading lanes
   reduce_lanes,  // kind: Reduction
+  thread_index, block_index,  // on a GPU: this thread's place in its block, and the block's
   buffer_at,     // (address): the buffer that a tape's handle points to
   offset,        // (buffer)[index]: the buffer that starts there
 
@@ -68,7 +69,9 @@ enum class Op : std::uint8_t {
   load,        // (buffer, mask?)[index]; lanes that are masked off hold any value
   store,       // (buffer, value, mask?)[index]
   accumulate,  // (buffer, value, mask?)[index]; kind: Reduction. Iterations may be reordered
-  copy,        // (to, from); immediate: the size. The two are disjoint or the same
+  atomic,      // the same, on a GPU, where any thread may reach the same element
+  copy,        // (to, from); immediate: the size. The two are disjoint or the same.
+               // kind: 1 if both are aligned to its bytes, which are a power of two
 
   // Control.
   loop,           // (begin, end); kind: LoopKind; immediate: the step. Body: (i)
@@ -77,7 +80,10 @@ enum class Op : std::uint8_t {
   call,           // (arguments...); immediate: an entry of `callees`. Gives 64 bits
   branch,         // (condition). The body runs if it holds
   check,          // (holds, value, limit); immediate: an entry of `checks`
-  launch,         // (arguments...); immediate: an entry of the Program's `kernels`
+  barrier,        // waits for every thread of the block, and shows each what the others wrote
+  shuffle,        // (value) of the thread whose index differs by the bits of the immediate, below 32
+  launch,         // (arguments...); immediate: an entry of the Program's `kernels`. One that has
+                  // `threads` takes the number of blocks first
   product,        // (a, b); immediate: an entry of `products`. Body: (row, column, value)
   tiled_product,  // the same, once scheduled. Body: (row, column, rows, columns, tile, stride);
                   // or (a, b, c) and an empty body, to write a dense c
@@ -91,11 +97,14 @@ enum class LoopKind : std::uint8_t {
   parallel,  // its iterations meet only through `accumulate`
   threads,   // each iteration is a task for the pool
   open,      // serial, and may be left early
+  lanes,     // open, and no iteration reads what another wrote
+  unrolled,  // serial, short and of constant length, so its counter may index registers
 };
 
 enum class Space : std::uint8_t {
   local,      // of a small, constant size: registers or the stack
   workspace,  // the planner finds it a place
+  shared,     // of a constant size, and one for a whole block of GPU threads
 };
 
 struct Term {
@@ -127,8 +136,16 @@ struct CallFrame;
 
 /// C++ that the host function calls. It gets each argument's Bits.
 struct Callee {
+  enum class Kind : std::uint8_t {
+    effect,      // it must not run once a check has failed
+    tape,        // a GPU kernel may call it too, by its name
+    tape_scope,  // the same, but it only serves to free tapes early
+    queued,      // it only gives a GPU work
+  };
+
   std::string_view name;
   std::function<Bits(CallFrame&, const Bits*)> run;
+  Kind kind = Kind::effect;
 };
 
 /// A product of a `rows` by `depth` matrix and a `depth` by `columns` one, with their strides.
@@ -153,9 +170,13 @@ struct Instr {
   [[nodiscard]] Space space() const { return static_cast<Space>(kind); }
 
   [[nodiscard]] bool is_pure() const { return op <= Op::offset; }
-  [[nodiscard]] bool is_access() const { return op >= Op::load && op <= Op::accumulate; }
+  [[nodiscard]] bool is_access() const { return op >= Op::load && op <= Op::atomic; }
   [[nodiscard]] bool has_index() const { return is_access() || op == Op::offset; }
   [[nodiscard]] bool has_body() const { return body != BlockId{}; }
+  [[nodiscard]] bool is_loop(LoopKind of) const { return op == Op::loop && loop_kind() == of; }
+  [[nodiscard]] bool allocates(Space in) const { return op == Op::allocate && space() == in; }
+  /// Whether it changes the buffer that is its first operand.
+  [[nodiscard]] bool writes() const { return op >= Op::store && op <= Op::copy; }
   [[nodiscard]] bool has_mask() const {
     return is_access() && operands.size() == (op == Op::load ? 2U : 3U);
   }
@@ -175,6 +196,7 @@ struct Function {
   std::vector<Check> checks;
   std::vector<Callee> callees;
   std::vector<Product> products;
+  int threads = 0;  // in a block, for a kernel that is scheduled for a GPU
 
   const Instr& operator[](Id id) const { return instrs[static_cast<std::size_t>(id)]; }
   Instr& operator[](Id id) { return instrs[static_cast<std::size_t>(id)]; }
@@ -190,6 +212,8 @@ struct Function {
   [[nodiscard]] std::optional<Dim> as_dim(Id id) const;
   /// How often a loop from 0 in steps of 1 runs, where that is a Dim.
   [[nodiscard]] std::optional<Dim> extent_of(const Instr& loop) const;
+  /// The buffer that this one is an `offset` into, or else itself.
+  [[nodiscard]] Id base_of(Id buffer) const;
 
   /// Calls `f(id)` for each value that `instr` reads, apart from its body.
   template <class F>
@@ -207,6 +231,14 @@ struct Function {
       f(id, instr);
       if (instr.has_body()) walk(instr.body, f);
     }
+  }
+
+  /// Whether `holds(instr)` for anything in a block or the blocks inside it.
+  template <class F>
+  [[nodiscard]] bool contains(BlockId block, const F& holds) const {
+    bool found = false;
+    walk(block, [&](Id, const Instr& instr) { found = found || holds(instr); });
+    return found;
   }
 };
 
@@ -226,7 +258,8 @@ struct Donation {
 };
 
 /// The host function takes the inputs, the outputs and the blocks of workspace, in that order.
-/// It does the scalar work itself, and launches a kernel for each fused loop nest.
+/// It does the scalar work itself, and launches a kernel for each fused loop nest. For a GPU, an
+/// input may be a scalar.
 struct Program {
   Function host;
   std::vector<Function> kernels;

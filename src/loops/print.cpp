@@ -17,6 +17,7 @@ class Printer {
   explicit Printer(const Function& function) : function_(function), names_(function) {}
 
   std::string print() {
+    if (function_.threads > 0) text_ = fmt::format("<{} threads>", function_.threads);
     print_block(entry_block, 0);
     return std::move(text_);
   }
@@ -49,7 +50,7 @@ class Printer {
     }
     text_ += std::string(2 * depth, ' ');
     if (instr.is_pure() || instr.op == Op::load || instr.op == Op::allocate ||
-        instr.op == Op::failed || instr.op == Op::call)
+        instr.op == Op::failed || instr.op == Op::call || instr.op == Op::shuffle)
       text_ += fmt::format("{}: {} = ", define(id), type_name(instr.type));
     text_ += fmt::format("{}{}", name_of(instr.op), details(instr));
     for (std::size_t i = 0; i < instr.operands.size(); ++i) {
@@ -74,19 +75,21 @@ class Printer {
 
   [[nodiscard]] std::string details(const Instr& instr) const {
     constexpr std::string_view reductions[] = {"sum", "product", "min", "max"};
-    constexpr std::string_view loops[] = {"serial", "parallel", "threads", "open"};
+    constexpr std::string_view loops[] = {"serial", "parallel", "threads",
+                                          "open",   "lanes",    "unrolled"};
+    constexpr std::string_view spaces[] = {"local", "workspace", "shared"};
     switch (instr.op) {
-      case Op::size:
-      case Op::copy: return fmt::format("<{}>", instr.size());
+      case Op::size: return fmt::format("<{}>", instr.size());
+      case Op::copy: return fmt::format("<{}{}>", instr.size(), instr.kind != 0 ? ", aligned" : "");
+      case Op::shuffle: return fmt::format("<{}>", instr.immediate);
       case Op::math: return fmt::format("<{}>", definition_of(instr.math()).name);
       case Op::reduce_lanes:
+      case Op::atomic:
       case Op::accumulate: return fmt::format("<{}>", reductions[instr.kind]);
       case Op::call: return fmt::format("<{}>", function_.callees[instr.immediate].name);
       case Op::launch: return fmt::format("<kernel{}>", instr.immediate);
       case Op::loop: return fmt::format("<{}, step {}>", loops[instr.kind], instr.step());
-      case Op::allocate:
-        return fmt::format("<{}, {}>", instr.space() == Space::local ? "local" : "workspace",
-                           instr.size());
+      case Op::allocate: return fmt::format("<{}, {}>", spaces[instr.kind], instr.size());
       case Op::check: {
         const Check& check = function_.checks[instr.immediate];
         return fmt::format("<\"{}\" at {}>", check.message, detail::to_string(check.location));
@@ -111,15 +114,16 @@ class Printer {
 
 std::string_view name_of(Op op) {
   constexpr std::string_view names[] = {
-      "constant",  "size",      "lane_index",   "add",          "subtract",    "multiply",
-      "divide",    "remainder", "multiply_add", "negate",       "abs",         "min",
-      "max",       "sqrt",      "floor",        "ceil",         "trunc",       "rint",
-      "and",       "or",        "xor",          "shift_left",   "shift_right", "equal",
-      "not_equal", "less",      "less_equal",   "select",       "convert",     "bitcast",
-      "math",      "splat",     "first_lanes",  "reduce_lanes", "buffer_at",   "offset",
-      "argument",  "allocate",  "load",         "store",        "accumulate",  "copy",
-      "loop",      "leave",     "failed",       "call",         "branch",      "check",
-      "launch",    "product",   "tiled_product"};
+      "constant",   "size",         "lane_index",   "add",          "subtract",     "multiply",
+      "divide",     "remainder",    "multiply_add", "negate",       "abs",          "min",
+      "max",        "sqrt",         "floor",        "ceil",         "trunc",        "rint",
+      "and",        "or",           "xor",          "shift_left",   "shift_right",  "equal",
+      "not_equal",  "less",         "less_equal",   "select",       "convert",      "bitcast",
+      "math",       "splat",        "first_lanes",  "reduce_lanes", "thread_index", "block_index",
+      "buffer_at",  "offset",       "argument",     "allocate",     "load",         "store",
+      "accumulate", "atomic",       "copy",         "loop",         "leave",        "failed",
+      "call",       "branch",       "check",        "barrier",      "shuffle",      "launch",
+      "product",    "tiled_product"};
   static_assert(std::size(names) == static_cast<std::size_t>(Op::tiled_product) + 1);
   return names[static_cast<std::size_t>(op)];
 }

@@ -3,11 +3,13 @@
 namespace cotan::detail::loops {
 
 Function Rewriter::run() {
-  Values parameters;
-  for (const Id id : from.parameters())
-    parameters.push_back(to.parameter(from[id].type, from[id].size()));
-  inline_block(entry_block, parameters);
+  copy_parameters();
+  inline_block(entry_block);
   return to.finish();
+}
+
+void Rewriter::copy_parameters() {
+  for (const Id id : from.parameters()) mapped(id) = to.parameter(from[id].type, from[id].size());
 }
 
 void Rewriter::inline_block(BlockId block, std::span<const Value> arguments) {
@@ -48,7 +50,12 @@ Value Rewriter::rebuilt(const Instr& instr) {
     case Op::load: return to.load(address_of(instr), mask);
     case Op::store: to.store(address_of(instr), in[1], mask); break;
     case Op::accumulate: to.accumulate(instr.reduction(), address_of(instr), in[1], mask); break;
-    case Op::copy: to.copy(in[0], in[1], instr.size()); break;
+    case Op::atomic: to.atomic(instr.reduction(), address_of(instr), in[1]); break;
+    case Op::copy: to.copy(in[0], in[1], instr.size(), instr.kind != 0); break;
+    case Op::thread_index:
+    case Op::block_index: return to.position(instr.op);
+    case Op::barrier: to.barrier(); break;
+    case Op::shuffle: return to.shuffle(in[0], static_cast<int>(instr.immediate));
     case Op::check: to.check(in[0], in[1], in[2], from.checks[instr.immediate]); break;
     case Op::buffer_at: return to.buffer_at(in[0], type.dtype);
     case Op::leave: to.leave_if(in[0]); break;

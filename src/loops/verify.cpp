@@ -43,6 +43,9 @@ class Verifier {
       case Op::constant:
       case Op::size:
       case Op::lane_index:
+      case Op::thread_index:
+      case Op::block_index:
+      case Op::barrier:
       case Op::offset:
       case Op::failed:
       case Op::call:
@@ -60,6 +63,7 @@ class Verifier {
       case Op::first_lanes: return in(0) == Type{i64};
       case Op::reduce_lanes: return in(0).is_vector() && in(0).dtype == type.dtype;
       case Op::store:
+      case Op::atomic:
       case Op::accumulate: return in(0).form == Form::buffer && in(1) == type;
       case Op::copy:
         return in(0).form == Form::buffer && in(1).is_buffer() && in(0).dtype == in(1).dtype;
@@ -91,10 +95,14 @@ class Verifier {
   [[nodiscard]] bool matches_kernel(const Instr& launch) const {
     if (launch.immediate >= kernels_.size()) return false;
     const Function& kernel = kernels_[launch.immediate];
-    return std::ranges::equal(launch.operands, kernel.parameters(), [&](Id argument, Id parameter) {
-      const Type given = function_[argument].type, wanted = kernel[parameter].type;
-      return given == wanted || (given == Type{wanted.dtype, Form::buffer} && wanted.is_buffer());
-    });
+    const std::size_t grid = kernel.threads > 0 ? 1 : 0;
+    return std::ranges::equal(
+        std::span(launch.operands).subspan(grid), kernel.parameters(),
+        [&](Id argument, Id parameter) {
+          const Type given = function_[argument].type, wanted = kernel[parameter].type;
+          return given == wanted ||
+                 (given == Type{wanted.dtype, Form::buffer} && wanted.is_buffer());
+        });
   }
 
   const Function& function_;

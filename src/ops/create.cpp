@@ -1,4 +1,5 @@
 // Arrays from literals, from the user's data, and from formulas.
+#include "graph/placement.hpp"
 #include "ops/elementwise.hpp"
 
 #include <algorithm>
@@ -36,7 +37,7 @@ Array as_dtype(Array value, std::optional<DType> dtype) {
 
 Scalar read_number(std::string_view op, In x) {
   if (!shape_of(x).empty()) fail("{} takes scalars, not {}", op, spec_of(x));
-  return *scalar_value(stored(x));
+  return *scalar_value(on_host(stored(x)));
 }
 
 std::int64_t count_steps(Scalar start, Scalar stop, Scalar step) {
@@ -86,7 +87,7 @@ Array copy_of(const void* data, DType dtype, std::size_t count, const Shape& sha
   const CallSite site(location);
   Array copy = allocate_array({dtype, resolve_shape(shape, {dtype, {count}})});
   if (count > 0) std::memcpy(node_of(copy).data, data, count * itemsize(dtype));
-  return copy;
+  return on_default_device(std::move(copy));
 }
 
 Array count_up(Dim stop, std::optional<DType> dtype, Location location) {
@@ -119,7 +120,7 @@ Array array(const Literal& values, std::optional<DType> dtype, Location location
            detail::to_string(numbers[i]), chosen);
     store_scalar(node_of(result).data, chosen, static_cast<std::int64_t>(i), numbers[i]);
   }
-  return result;
+  return on_default_device(std::move(result));
 }
 
 Array scalar(Operand value, std::optional<DType> dtype) {
@@ -145,6 +146,7 @@ Array ones_like(Operand x) { return full_like(std::move(x), 1); }
 
 Array full_like(Operand x, Operand value) {
   const CallSite site(x.location);
+  const DefaultDevice device(x.array);
   const Spec& spec = spec_of(x.array);
   if (spec.weak)
     return broadcast_to(cast(std::move(value.array), spec.dtype, shape_of(value.array).empty()),
@@ -156,6 +158,7 @@ Array arange(Operand start, Operand stop, Operand step, std::optional<DType> dty
   const CallSite site(start.location);
   Array given[] = {std::move(start.array), std::move(stop.array), std::move(step.array)};
   promote("arange", Domain::counting, given);
+  const DefaultDevice device(given);
   const Scalar first = read_number("arange", given[0]), stride = read_number("arange", given[2]);
   const std::int64_t count = count_steps(first, read_number("arange", given[1]), stride);
 
@@ -175,6 +178,7 @@ Array linspace(Operand start, Operand stop, Dim count, std::optional<DType> dtyp
   const CallSite site(start.location);
   Array ends[] = {std::move(start.array), std::move(stop.array)};
   promote("linspace", Domain::floats, ends);
+  const DefaultDevice device(ends);
   const DType chosen = dtype.value_or(ends[0].dtype());
   const Array first = cast(ends[0], f64), last = cast(ends[1], f64), span = last - first;
   const Array steps = iota(count, f64, 0, shape_of(span).size() + 1),

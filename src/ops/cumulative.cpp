@@ -12,6 +12,7 @@ using ArraySpan = std::span<const Array>;
 Array running(std::string_view op, Array (*combine)(Operand, Operand), int identity,
               const Operand& x, std::optional<std::int64_t> axis) {
   const CallSite site(x.location);
+  const DefaultDevice device(x.array);
   const Array source = sum(axis ? x.array : ravel(x), {});  // over no axes, it only widens
   const auto along = static_cast<std::int64_t>(resolve_axis(op, axis.value_or(0), spec_of(source)));
   const Array terms = moveaxis(source, along, 0);

@@ -160,6 +160,7 @@ Array fill_value(const IndexOptions& options, DType dtype) {
 
 Array update(const Array& array, std::span<const Index> indices, Combine combine,
              const Array& values, OutOfRange mode) {
+  const DefaultDevice device(array);
   const Array x = strengthen(array);
   const Spec &spec = spec_of(x), &given = spec_of(values);
   if (is_floating(given.dtype) ? !is_floating(spec.dtype)
@@ -177,7 +178,10 @@ Array update(const Array& array, std::span<const Index> indices, Combine combine
 using namespace detail;
 
 Index::Index(std::initializer_list<std::int64_t> positions, Location at)
-    : kind_(Kind::array), array_(array(positions, {-1}, at)), location_(at) {}
+    : kind_(Kind::array), array_(allocate_array({i64, {positions.size()}})), location_(at) {
+  std::ranges::copy(positions, reinterpret_cast<std::int64_t*>(node_of(array_).data));
+  node_of(array_).goes_anywhere = true;
+}
 
 At Array::at(const Index& a) const { return {*this, {&a, 1}}; }
 At Array::at(const Index& a, const Index& b) const {
@@ -189,6 +193,7 @@ Array Array::operator()(const Index& a, const Index& b) const { return at(a, b).
 
 Array At::get(const IndexOptions& options) const {
   const CallSite site(IndexAccess::location(indices_));
+  const DefaultDevice device(array_);
   const Resolved at(spec_of(array_), indices_, options.mode);
   if (at.misses_all) return full(at.shape, fill_value(options, array_.dtype()));
   const Array values = read_selection(array_, at.selection, at.index_arrays);
@@ -227,6 +232,7 @@ Array take(Operand x, Operand indices, std::optional<std::int64_t> axis,
 
 Array take_along_axis(Operand x, Operand indices, std::int64_t axis, const IndexOptions& options) {
   const CallSite site(x.location);
+  const DefaultDevice device(x.array);
   const Spec &spec = spec_of(x.array), &given = spec_of(indices.array);
   const Ints along = resolve_axes("take_along_axis", axis, spec);
   if (given.shape.size() != spec.shape.size() ||
@@ -243,6 +249,7 @@ Array take_along_axis(Operand x, Operand indices, std::int64_t axis, const Index
 
 Array one_hot(Operand labels, Dim classes, std::optional<DType> dtype) {
   const CallSite site(labels.location);
+  const DefaultDevice device(labels.array);
   const Spec& spec = spec_of(labels.array);
   if (!is_integer(spec.dtype)) fail("one_hot needs integer labels, not {}", spec);
   const DType common =

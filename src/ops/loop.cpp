@@ -16,6 +16,7 @@ bool is_worth_hoisting(const Graph& graph, const Node& node) {
 // Does once, outside the loop, the work that depends on captures alone and cannot fail. Besides the
 // time, that saves a gradient from keeping the same value for each step.
 ClosedGraph hoist_invariants(ClosedGraph body, std::span<const Spec> varying) {
+  const DefaultDevice device(body.captures);
   const Graph& graph = body.graph;
   PerValue<bool> is_invariant(graph), is_hoisted(graph);
   PerValue<Array> values(graph);

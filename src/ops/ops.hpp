@@ -5,6 +5,7 @@
 #include "graph/trace.hpp"
 
 #include <cotan/create.hpp>
+#include <cotan/device.hpp>
 #include <cotan/index.hpp>
 #include <cotan/rearrange.hpp>
 

@@ -70,6 +70,15 @@ Position array_position(const Selection& selection, const Position& windows,
   return position;
 }
 
+// A position in what is selected, as one in the windows and one among the indices.
+std::pair<Position, Position> split(const Selection& selection, const Position& position,
+                                    std::size_t index_rank) {
+  Position windows, among_indices;
+  for (std::size_t axis = 0; axis < position.size(); ++axis)
+    (axis - selection.index_axis < index_rank ? among_indices : windows).push_back(position[axis]);
+  return {windows, among_indices};
+}
+
 Specs infer_read(const OperandSpecs& in, const Params& params) {
   return {{in[0]->dtype,
            selection_of(params).shape(broadcast_operands("indexing", std::span(in).subspan(1)))}};
@@ -137,11 +146,7 @@ const Primitive slice_p{
 
 Value lower_gather(Lowering& at, const Position& position) {
   const Selection selection = selection_of(at.params());
-  const std::size_t index_end = selection.index_axis + index_shape(at, 1).size();
-  Position windows, among_indices;
-  for (std::size_t axis = 0; axis < position.size(); ++axis)
-    (axis >= selection.index_axis && axis < index_end ? among_indices : windows)
-        .push_back(position[axis]);
+  const auto [windows, among_indices] = split(selection, position, index_shape(at, 1).size());
   const IndexValues indices(at, selection, 1, among_indices);
   const Value element = at.read(0, array_position(selection, windows, indices));
   return indices.is_wanted.exists() ? select(indices.is_wanted, element, 0) : element;
@@ -178,6 +183,79 @@ void lower_update(Lowering& at) {
     });
   });
 }
+
+// Every element at once. Sums are atomic, and of the writes to one place only the last one stores.
+class ParallelUpdate {
+ public:
+  explicit ParallelUpdate(Lowering& at)
+      : at_(at),
+        out_(at.out()),
+        selection_(selection_of(at.params())),
+        among_(index_shape(at, 2)) {}
+
+  void write() {
+    const bool adds = combine_of(at_.params()) == Combine::add, may_repeat = among_.count() != 1;
+    if (may_repeat && !adds) choose_winners();
+    const Value buffer = at_.result_buffer();
+    at_.for_each(loops::LoopKind::parallel, selection_.shape(among_), [&](const Position& source) {
+      Position windows, among_indices;
+      std::tie(windows, among_indices) = split(selection_, source, among_.size());
+      const IndexValues indices(at_, selection_, 2, among_indices);
+      const Value value = at_.read_broadcast(1, source);
+      const loops::Address target{
+          buffer, flat_index(array_position(selection_, windows, indices), at_.result().shape)};
+      out_.branch(is_wanted(indices), [&] {
+        if (adds && may_repeat)
+          out_.atomic(loops::Reduction::sum, target, value);
+        else if (adds)
+          out_.store(target, combine(loops::Reduction::sum, out_.load(target), value));
+        else if (may_repeat)
+          out_.branch(out_.load(winner(indices)) == turn(among_indices),
+                      [&] { out_.store(target, value); });
+        else
+          out_.store(target, value);
+      });
+    });
+  }
+
+ private:
+  Value is_wanted(const IndexValues& indices) {
+    return indices.is_wanted.exists() ? indices.is_wanted : out_.constant(true, bool_);
+  }
+  Value turn(const Position& among_indices) {
+    return out_.value_of(flat_index(among_indices, among_));
+  }
+
+  loops::Address winner(const IndexValues& indices) {
+    Position position;
+    for (const Value index : indices.values) position.push_back(affine(index));
+    return {winners_, flat_index(position, indexed_sizes_)};
+  }
+
+  // Only the entries that an index names are touched, so a few writes cost little.
+  void choose_winners() {
+    for (std::size_t axis = 0; axis < selection_.axes.size(); ++axis)
+      if (selection_.axes[axis].kind == Kind::indexed)
+        indexed_sizes_.push_back(at_.result().shape[axis]);
+    winners_ = out_.allocate(i64, indexed_sizes_.count(), loops::Space::workspace);
+    for (const bool clears : {true, false})
+      at_.for_each(loops::LoopKind::parallel, among_, [&](const Position& among_indices) {
+        const IndexValues indices(at_, selection_, 2, among_indices);
+        out_.branch(is_wanted(indices), [&] {
+          if (clears)
+            out_.store(winner(indices), out_.size(0));
+          else
+            out_.atomic(loops::Reduction::max, winner(indices), turn(among_indices));
+        });
+      });
+  }
+
+  Lowering& at_;
+  loops::Builder& out_;
+  Selection selection_;
+  Shape among_, indexed_sizes_;
+  Value winners_;  // the last turn that writes at each combination of indices
+};
 
 // Marks, in the selection's shape, the writes that no later one covers.
 Array last_writes(const Shape& shape, const Selection& selection, std::span<const Array> indices,
@@ -235,7 +313,9 @@ const Primitive update_p{
         },
     .transpose = transpose_update,
     .batch = batch_update,
-    .lowering = {.kernel = lower_update, .updates_first_operand = true},
+    .lowering = {.kernel = lower_update,
+                 .gpu_kernel = [](Lowering& at) { ParallelUpdate(at).write(); },
+                 .updates_first_operand = true},
 };
 
 Value lower_checked_index(Lowering& at, const Position& position) {

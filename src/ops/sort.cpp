@@ -88,6 +88,60 @@ void lower_argsort(Lowering& at) {
   });
 }
 
+// How many of `count` sorted keys go before `key`. With `wins_ties`, equal ones do too.
+Value rank_among(const Address& first, Value count, Value key, Value wins_ties, Value steps) {
+  Builder& out = *key.builder;
+  const Address rank{out.allocate(i64, 1)};
+  out.store(rank, out.size(0));
+  out.loop(LoopKind::serial, out.size(0), steps, 1, [&](Value step) {
+    const Value further = out.load(rank) + (step.like(1) << (steps - 1 - step));
+    out.branch(further <= count, [&] {
+      const Value other = out.load({first.buffer, first.index + affine(further) + Affine{-1}});
+      out.branch(select(wins_ties, !precedes(key, other), precedes(other, key)),
+                 [&] { out.store(rank, further); });
+    });
+  });
+  return out.load(rank);
+}
+
+// The same passes, in which each key finds its own place by searching the other run of its pair.
+void lower_argsort_in_parallel(Lowering& at) {
+  Builder& out = at.out();
+  const Shape& shape = at.operand(0).shape;
+  const Dim count = shape.count();
+  const Value length = out.size(shape.back()), result = at.result_buffer();
+  const Value keys = out.allocate(at.operand(0).dtype, 2 * count, Space::workspace);
+  const Value positions = out.allocate(at.result().dtype, 2 * count, Space::workspace);
+  at.for_each(LoopKind::parallel, shape, [&](const Position& position) {
+    out.store({keys, flat_index(position, shape)}, at.read(0, position));
+    out.store({positions, flat_index(position, shape)},
+              convert(out.value_of(position.back()), at.result().dtype));
+  });
+
+  Value passes = out.size(0);
+  for (int bit = 0; bit < 48; ++bit)
+    passes = passes + convert(length > (std::int64_t{1} << bit), i64);
+  out.loop(LoopKind::serial, out.size(0), passes, 1, [&](Value pass) {
+    at.for_each(LoopKind::parallel, shape, [&](Position position) {
+      const Value i = out.value_of(std::exchange(position.back(), {})), width = i.like(1) << pass;
+      const Affine from = flat_index(position, shape) + affine(pass & 1) * count;
+      const Affine to = flat_index(position, shape) + affine((pass + 1) & 1) * count;
+      const Value own_run = i & -width, other_run = own_run ^ width;
+      const Value key = out.load({keys, from + affine(i)});
+      const Value rank =
+          rank_among({keys, from + affine(other_run)}, min(width, length - other_run), key,
+                     other_run < own_run, pass + 1);
+      const Affine place = to + affine(min(own_run, other_run) + (i - own_run) + rank);
+      out.store({keys, place}, key);
+      out.store({positions, place}, out.load({positions, from + affine(i)}));
+    });
+  });
+
+  out.loop(LoopKind::parallel, count, [&](Value i) {
+    out.store({result, affine(i)}, out.load({positions, affine(passes & 1) * count + affine(i)}));
+  });
+}
+
 // Along the last axis. Its one param is the result's dtype.
 const Primitive argsort_p{
     .name = "argsort",
@@ -95,7 +149,7 @@ const Primitive argsort_p{
       return {{static_cast<DType>(params.ints[0]), in[0]->shape}};
     },
     .batch = [](const Batching& op) { return batch_along_axes(op, 0); },
-    .lowering = {.kernel = lower_argsort},
+    .lowering = {.kernel = lower_argsort, .gpu_kernel = lower_argsort_in_parallel},
 };
 
 }  // namespace

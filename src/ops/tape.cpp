@@ -1,5 +1,6 @@
 #include "ops/tape.hpp"
 
+#include "core/gpu.hpp"
 #include "core/machine.hpp"
 #include "ops/loop.hpp"
 
@@ -7,48 +8,74 @@ namespace cotan::detail {
 namespace {
 
 using loops::Bits;
+using loops::Callee;
 using loops::CallFrame;
+using loops::unpack;
 using loops::Value;
+using tapes::Header;
 
-// A handle points to a tape's elements, and this stands just before them.
-struct alignas(64) Header {
-  std::size_t size, slot;
-  DType dtype;
-};
+// Keeps the elements aligned to a cache line.
+constexpr std::size_t header_room = 64;
 
-Header& header_of(Bits tape) { return loops::unpack<Header*>(tape)[-1]; }
+std::size_t byte_limit(const CallFrame& frame) {
+  const std::size_t limit = tape_byte_limit();
+  return frame.gpu != nullptr ? std::min(limit, frame.gpu->traits().memory / 2) : limit;
+}
+
+Header header_of(const CallFrame& frame, Bits tape) {
+  Header header{};
+  read_bytes(frame.gpu, &header, unpack<Header*>(tape) - 1, sizeof header);
+  return header;
+}
+
+Bits with_header(const CallFrame& frame, Bits tape, const Header& header) {
+  write_bytes(frame.gpu, unpack<Header*>(tape) - 1, &header, sizeof header);
+  return tape;
+}
 
 Bits place(CallFrame& frame, const Header& header) {
-  const std::size_t room =
-      tape_byte_limit() - std::min<std::size_t>(frame.tape_bytes, tape_byte_limit());
-  if (header.size > room / itemsize(header.dtype))
-    fail("out of memory: the tapes of a loop's gradient have outgrown {} bytes. {}",
-         tape_byte_limit().load(), tape_advice);
+  if (header.size > tapes::room_left(frame) / header.element_bytes) tapes::fail_on_size(frame);
   Buffer& block = frame.tapes[header.slot] =
-      Buffer(sizeof(Header) + header.size * itemsize(header.dtype));
+      Buffer(header_room + header.size * header.element_bytes, frame.gpu);
   frame.tape_bytes += block.capacity();
-  return loops::pack(new (block.data()) Header(header) + 1);
+  return with_header(frame, loops::pack(block.data() + header_room), header);
 }
 
 Bits new_tape(CallFrame& frame, DType dtype, std::size_t size) {
   frame.tapes.emplace_back();
-  return place(frame, {size, frame.tapes.size() - 1, dtype});
+  return place(frame, {size, static_cast<std::uint8_t>(itemsize(dtype)), dtype,
+                       static_cast<std::uint32_t>(frame.tapes.size() - 1)});
+}
+
+void add_floats(Gpu* gpu, const Header& header, Bits a, Bits b, Bits sum) {
+  const auto add = [&]<class T>(T) {
+    for (std::size_t i = 0; i < header.size; ++i)
+      unpack<T*>(sum)[i] = unpack<T*>(a)[i] + unpack<T*>(b)[i];
+  };
+  if (gpu == nullptr) return header.dtype == f32 ? add(float{}) : add(double{});
+
+  Array terms[2];
+  for (std::size_t i = 0; i < 2; ++i) {
+    terms[i] = ArrayAccess::adopt(new ArrayNode({header.dtype, {header.size}}));
+    node_of(terms[i]).data = unpack<std::byte*>(i == 0 ? a : b);
+    node_of(terms[i]).gpu = gpu;
+  }
+  const Array total = evaluate_now({add_p, terms, no_params})[0];
+  gpu->copy(unpack<void*>(sum), node_of(total).data, byte_size(spec_of(total)));
 }
 
 Bits sum_of(CallFrame& frame, Bits a, Bits b) {
   if (a == 0 || b == 0) return a | b;
-  const Header header = header_of(a);
+  const Header header = header_of(frame, a);
   const Bits sum = new_tape(frame, header.dtype, header.size);
-  const auto fill = [&]<class T>(T, auto add) {
-    for (std::size_t i = 0; i < header.size; ++i)
-      loops::unpack<T*>(sum)[i] = add(loops::unpack<T*>(a)[i], loops::unpack<T*>(b)[i]);
-  };
-  if (header.dtype == f32)
-    fill(float{}, std::plus());
-  else if (header.dtype == f64)
-    fill(double{}, std::plus());
-  else
-    fill(Bits{}, [&](Bits x, Bits y) { return sum_of(frame, x, y); });
+  if (header.dtype != tape_dtype) return add_floats(frame.gpu, header, a, b, sum), sum;
+
+  std::vector<Bits> inner(header.size), others(header.size);
+  const std::size_t bytes = header.size * sizeof(Bits);
+  read_bytes(frame.gpu, inner.data(), unpack<void*>(a), bytes);
+  read_bytes(frame.gpu, others.data(), unpack<void*>(b), bytes);
+  for (std::size_t i = 0; i < header.size; ++i) inner[i] = sum_of(frame, inner[i], others[i]);
+  write_bytes(frame.gpu, unpack<void*>(sum), inner.data(), bytes);
   return sum;
 }
 
@@ -101,42 +128,61 @@ Array sum_tapes(const Array& handles, const Ints& axes) {
 }
 
 namespace tapes {
+namespace {
+
+loops::Values type_and_size(DType dtype, Value size) {
+  return {size.like(static_cast<int>(dtype)), size.like(itemsize(dtype)), size};
+}
+
+}  // namespace
+
+std::size_t room_left(const CallFrame& frame) {
+  return byte_limit(frame) - std::min(frame.tape_bytes, byte_limit(frame));
+}
+
+void fail_on_size(const CallFrame& frame) {
+  fail("out of memory: the tapes of a loop's gradient have outgrown {} bytes. {}",
+       byte_limit(frame), tape_advice);
+}
 
 Value create(loops::Builder& out, DType dtype, Value size) {
   const auto run = [dtype](CallFrame& frame, const Bits* in) {
-    return new_tape(frame, dtype, in[0]);
+    return new_tape(frame, dtype, in[2]);
   };
-  return out.call({"create_tape", run}, tape_dtype, {&size, 1});
+  return out.call({"create_tape", run, Callee::Kind::tape}, tape_dtype, type_and_size(dtype, size));
 }
 
 Value resize(Value tape, Value size) {
   const auto run = [](CallFrame& frame, const Bits* in) {
-    Header header = header_of(in[0]);
-    if (in[1] <= header.size) return header_of(in[0]).size = in[1], in[0];
-    const std::size_t kept = std::exchange(header.size, in[1]) * itemsize(header.dtype);
+    Header header = header_of(frame, in[0]);
+    const std::size_t old_size = std::exchange(header.size, in[1]);
+    if (header.size <= old_size) return with_header(frame, in[0], header);
     const Buffer old = std::move(frame.tapes[header.slot]);
     const Bits larger = place(frame, header);
-    std::memcpy(loops::unpack<void*>(larger), loops::unpack<void*>(in[0]), kept);
+    copy_bytes(frame.gpu, unpack<void*>(larger), unpack<void*>(in[0]),
+               old_size * header.element_bytes);
     frame.tape_bytes -= old.capacity();
     return larger;
   };
-  return tape.builder->call({"resize_tape", run}, tape_dtype, loops::Values{tape, size});
+  return tape.builder->call({"resize_tape", run, Callee::Kind::tape}, tape_dtype,
+                            loops::Values{tape, size});
 }
 
 Value readable(Value tape, DType dtype, Value size) {
   const auto run = [dtype](CallFrame& frame, const Bits* in) {
     if (in[0] != 0) return in[0];
-    const Bits zeros = new_tape(frame, dtype, in[1]);
-    std::memset(loops::unpack<void*>(zeros), 0, in[1] * itemsize(dtype));
+    const Bits zeros = new_tape(frame, dtype, in[3]);
+    zero_bytes(frame.gpu, unpack<void*>(zeros), in[3] * itemsize(dtype));
     return zeros;
   };
-  return tape.builder->call({"open_tape", run}, tape_dtype, loops::Values{tape, size});
+  loops::Values arguments = type_and_size(dtype, size);
+  arguments.insert(0, tape);
+  return tape.builder->call({"open_tape", run, Callee::Kind::tape}, tape_dtype, arguments);
 }
 
 Value mark(loops::Builder& out) {
-  return out.call(
-      {"mark_tapes", [](CallFrame& frame, const Bits*) { return Bits{frame.tapes.size()}; }}, i64,
-      {});
+  const auto run = [](CallFrame& frame, const Bits*) { return Bits{frame.tapes.size()}; };
+  return out.call({"mark_tapes", run, Callee::Kind::tape_scope}, i64, {});
 }
 
 void release(Value mark) {
@@ -145,7 +191,7 @@ void release(Value mark) {
       frame.tape_bytes -= frame.tapes.back().capacity();
     return Bits{0};
   };
-  mark.builder->call({"release_tapes", run}, i64, {&mark, 1});
+  mark.builder->call({"release_tapes", run, Callee::Kind::tape_scope}, i64, {&mark, 1});
 }
 
 }  // namespace tapes

@@ -11,13 +11,26 @@ namespace cotan::detail {
 Array add_tapes(const Array& a, const Array& b);
 Array sum_tapes(const Array& handles, const Ints& axes);
 
-/// The most that one run's tapes may take together: at first, half of the machine's memory.
+/// The most that one run's tapes may take together: at first, half of the machine's memory. On a
+/// GPU they never take more than half of its own.
 std::atomic<std::size_t>& tape_byte_limit();
 /// What to tell a user whose loop's gradient does not fit.
 extern const std::string_view tape_advice;
 
 /// Code for a loop's tapes. They belong to the running program, and sizes count elements.
 namespace tapes {
+
+/// A handle points to a tape's elements, and this stands just before them.
+struct Header {
+  std::uint64_t size;
+  std::uint8_t element_bytes;
+  DType dtype;
+  std::uint32_t slot;  // among the frame's tapes, if the host made it
+};
+
+/// The bytes that the frame's tapes may still take, and the error for needing more.
+std::size_t room_left(const loops::CallFrame& frame);
+[[noreturn]] void fail_on_size(const loops::CallFrame& frame);
 
 loops::Value create(loops::Builder& out, DType dtype, loops::Value size);
 /// Keeps the elements that fit. Gives the new handle.

@@ -1,17 +1,20 @@
 // Ops outside jit. Each goes through the same lowering as a whole program would, with its sizes
 // as symbols, so that one kernel serves every array of the same pattern.
+#include "backends/gpu/program.hpp"
 #include "backends/native.hpp"
 #include "compile/pipeline.hpp"
 #include "compile/work.hpp"
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
 #include "core/per_thread.hpp"
-#include "graph/trace.hpp"
+
+#include "ops/transfer.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/nan_trap.hpp"
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace cotan::detail {
 namespace {
@@ -27,14 +30,23 @@ constexpr std::int64_t work_of_a_call = 64;
 // Replaces sizes with symbols, numbered as they turn up. Equal sizes get the same one.
 class Sizes {
  public:
+  explicit Sizes(bool is_for_gpu) : is_for_gpu_(is_for_gpu) {}
+
   std::uint64_t word_for(Dim size) {
     if (std::abs(size.value()) <= largest_fixed_size) return DimAccess::bits(size);
     return 2 * number_of(size) + 1;
   }
 
+  /// What a GPU's schedule is chosen by: each size's order of magnitude, and whether it packs.
+  void append_classes(Words& key) const {
+    for (const std::int64_t size : sizes_)
+      key.push_back(2 * likely(size) + (factor_of(size) > 1 ? 1 : 0));
+  }
+
   Shape generalized(Shape sizes) {
     for (Dim& size : sizes)
-      if (std::abs(size.value()) > largest_fixed_size) size = symbol(number_of(size));
+      if (std::abs(size.value()) > largest_fixed_size)
+        size = factor_of(size) * symbol(number_of(size));
     return sizes;
   }
 
@@ -45,16 +57,39 @@ class Sizes {
     return all;
   }
 
+  [[nodiscard]] GpuTarget with_likely_sizes(GpuTarget target) const {
+    for (const Symbol name : symbols()) {
+      const std::int64_t size = sizes_[target.typical_sizes.size()];
+      target.typical_sizes.emplace_back(name, likely(size) / factor_of(size));
+    }
+    return target;
+  }
+
   SmallVector<std::int64_t, 8> values;
 
  private:
   static Dim symbol(std::size_t number) { return Dim::named(fmt::format("#{}", number)); }
 
+  // 16 up to 31, 128 up to 255, 1,024 up to 2,047, and so on.
+  static std::int64_t likely(std::int64_t size) {
+    const auto digits = std::bit_width(static_cast<std::uint64_t>(std::abs(size)));
+    return (size < 0 ? -2 : 2) * (std::int64_t{1} << digits / 3 * 3);
+  }
+  [[nodiscard]] std::int64_t factor_of(std::int64_t size) const {
+    return is_for_gpu_ && size % 4 == 0 ? 4 : 1;
+  }
+
   std::size_t number_of(std::int64_t size) {
-    const std::size_t number = std::ranges::find(values, size) - values.begin();
-    if (number == values.size()) values.push_back(size);
+    const std::size_t number = std::ranges::find(sizes_, size) - sizes_.begin();
+    if (number == sizes_.size()) {
+      sizes_.push_back(size);
+      values.push_back(factor_of(size) == 1 ? size : size / 4);
+    }
     return number;
   }
+
+  bool is_for_gpu_;
+  SmallVector<std::int64_t, 8> sizes_;
 };
 
 Graph graph_of(const Application& op, Sizes& sizes) {
@@ -71,6 +106,14 @@ Graph graph_of(const Application& op, Sizes& sizes) {
   return graph;
 }
 
+// A kernel outlives the call that made it, so its checks must blame whichever line runs it.
+loops::Program without_locations(loops::Program program) {
+  for (loops::Check& check : program.host.checks) check.location = {};
+  for (loops::Function& kernel : program.kernels)
+    for (loops::Check& check : kernel.checks) check.location = {};
+  return program;
+}
+
 // Small work is interpreted and large work is compiled. The choice depends on sizes alone, so an
 // op gives the same bits on every call. Only an op that every engine computes alike may switch
 // once it has been interpreted for as long as a compile would take.
@@ -79,7 +122,7 @@ class Kernel {
   Kernel(Graph graph, const std::vector<Symbol>& symbols, const CompileOptions& options)
       : graph_(std::move(graph)),
         options_(options),
-        program_(lowered(graph_, symbols)),
+        program_(without_locations(lower_and_fuse(graph_, symbols))),
         work_(work_of(program_), symbols),
         is_exact_(is_exact(program_)) {}
 
@@ -114,15 +157,6 @@ class Kernel {
     std::atomic<const Executable*> made_ = nullptr;
   };
 
-  // The kernel outlives this call, so its checks must blame whichever line runs it.
-  static loops::Program lowered(const Graph& graph, const std::vector<Symbol>& symbols) {
-    loops::Program program = lower_and_fuse(graph, symbols);
-    for (loops::Check& check : program.host.checks) check.location = {};
-    for (loops::Function& kernel : program.kernels)
-      for (loops::Check& check : kernel.checks) check.location = {};
-    return program;
-  }
-
   bool is_worth_compiling(const std::int64_t* sizes) {
     const std::int64_t work = work_(sizes);
     if (!is_exact_) return work > most_interpreted_work;
@@ -148,10 +182,9 @@ Specs infer(const Application& op) {
   return op.primitive.infer(specs, op.params);
 }
 
-Kernel& kernel_for(const Application& op, Sizes& sizes) {
-  const CompileOptions options = current_options();
+Words key_of(const Application& op, std::uint64_t options, Sizes& sizes) {
   Words key{reinterpret_cast<std::uintptr_t>(&op.primitive),
-            options.key() | op.operands.size() << 16U | op.params.ints.size() << 48U};
+            options | op.operands.size() << 16U | op.params.ints.size() << 48U};
   for (const Array& operand : op.operands) {
     const Spec& spec = spec_of(operand);
     key.push_back(header_word(spec));
@@ -160,6 +193,12 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
   for (const std::int64_t number : op.params.ints)
     key.push_back(static_cast<std::uint64_t>(number));
   for (const Dim size : op.params.dims) key.push_back(sizes.word_for(size));
+  return key;
+}
+
+Kernel& kernel_for(const Application& op, Sizes& sizes) {
+  const CompileOptions options = current_options();
+  const Words key = key_of(op, options.key(), sizes);
 
   // Each thread keeps the kernels that it used last, where it needs no lock to find them.
   struct Recent {
@@ -179,8 +218,27 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
   return *recent.kernel;
 }
 
+void run_on_gpu(const Application& op, const Placement& placement, Arrays& results) {
+  Sizes sizes(true);
+  Words key = key_of(op, 0, sizes);
+  sizes.append_classes(key);
+  placement.append_key(key);
+  static auto* const cache = new LruCache<const Executable>(cached_kernels);  // outlives globals
+  const std::shared_ptr<const Executable> executable = cache->find_or_make(key, [&] {
+    (void)infer(op);
+    const Graph graph = graph_of(op, sizes);
+    const GpuLowering lowering{sizes.with_likely_sizes(target_of(*placement.gpu)),
+                               placement.by_value};
+    return std::make_shared<const Executable>(
+        graph, without_locations(lower_for_gpu(graph, sizes.symbols(), lowering)), *placement.gpu,
+        lowering.target);
+  });
+  results.resize(1);
+  executable->run(op.operands, sizes.values.data(), results);
+}
+
 // A region or a tape has sizes of its own, so it is compiled for these operands, as jit would.
-void evaluate_with_regions(const Application& op, Arrays& results) {
+void evaluate_with_regions(const Application& op, const Placement& placement, Arrays& results) {
   Trace trace(Trace::Mode::staging);
   Arrays inputs;
   for (const Array& operand : op.operands) inputs.push_back(trace.add_input(spec_of(operand)));
@@ -188,38 +246,58 @@ void evaluate_with_regions(const Application& op, Arrays& results) {
   results.resize(graph->outputs.size());
   CompileOptions options = current_options();
   if (op.primitive.lowering.host_call) options.engine = Engine::interpreter;  // nothing to speed up
-  executable_for(*graph, options)->run(op.operands, nullptr, results);
+  executable_for(*graph, placement, options)->run(op.operands, nullptr, results);
 }
 
 // A user's C++ needs no program around it.
-void call_host(const Application& op, Arrays& results) {
+void call_host(const Application& op, Gpu* gpu, Arrays& results) {
   const Specs specs = infer(op);
+  Arrays operands;
   SmallVector<void*, 8> data;
-  for (const Array& operand : op.operands) data.push_back(node_of(operand).data);
+  for (const Array& operand : op.operands) operands.push_back(on_host(operand));
   for (const Spec& spec : specs) results.push_back(allocate_array(spec));
-  for (const Array& result : results) data.push_back(node_of(result).data);
+  for (const Arrays* arrays : {&operands, &results})
+    for (const Array& array : *arrays) data.push_back(node_of(array).data);
   loops::CallFrame frame;
-  op.primitive.lowering.host_call(op.params, specs_of(op.operands), specs, current_site())(frame,
-                                                                                           data);
+  op.primitive.lowering.host_call(op.params, specs_of(operands), specs, current_site())(frame,
+                                                                                        data);
+  for (Array& result : results) result = copy_to_device(result, gpu);
 }
 
-void run_kernel(const Application& op, Arrays& results) {
-  Sizes sizes;
+void run_on_cpu(const Application& op, Arrays& results) {
+  Sizes sizes(false);
   Kernel& kernel = kernel_for(op, sizes);
   results.resize(1);
   kernel.executable_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
 }
 
-void evaluate(const Application& op, Arrays& results) {
+void evaluate_at(const Application& op, const Placement& placement, Arrays& results) {
   const bool calls_host = op.primitive.lowering.host_call != nullptr;
-  if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
   if (calls_host && op.params.payload)
-    call_host(op, results);
+    call_host(op, placement.gpu, results);
   else if (calls_host || op.params.payload || !op.params.regions.empty())
-    return evaluate_with_regions(op, results);
+    return evaluate_with_regions(op, placement, results);
+  else if (placement.gpu != nullptr)
+    run_on_gpu(op, placement, results);
   else
-    run_kernel(op, results);
+    run_on_cpu(op, results);
   if (traps_nans()) trap_new_nan(op, results);
+}
+
+void evaluate(const Application& op, Arrays& results) {
+  if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
+  if (&op.primitive == &transfer_p) return results.push_back(transfer(op[0], op.params));
+  if (!Gpu::any_is_known) return evaluate_at(op, {}, results);
+
+  // Arithmetic on the host's scalars stays there, where tracing and C++ can read it.
+  const bool is_on_scalars =
+      op.primitive.is_elementwise &&
+      std::ranges::all_of(op.operands, [](const Array& x) { return shape_of(x).empty(); });
+  Arrays operands(op.operands);
+  const Device device =
+      common_device(op.primitive.name, operands).value_or(is_on_scalars ? cpu() : default_device());
+  const Placement placement = place(operands, device);
+  evaluate_at({op.primitive, operands, op.params}, placement, results);
 }
 
 const bool is_installed = (install_eager_hook(evaluate), true);

@@ -1,5 +1,6 @@
 #include "runtime/executable.hpp"
 
+#include "backends/gpu/program.hpp"
 #include "backends/interpreter/interpreter.hpp"
 #include "backends/native.hpp"
 #include "compile/pipeline.hpp"
@@ -9,6 +10,7 @@
 #include "core/machine.hpp"
 #include "core/per_thread.hpp"
 #include "ops/tape.hpp"
+#include "ops/transfer.hpp"
 #include "runtime/nan_trap.hpp"
 #include "transforms/nan_origins.hpp"
 
@@ -19,26 +21,32 @@ namespace {
 
 constexpr std::size_t cached_programs = 256;
 
+constinit std::atomic<GpuObserver> gpu_observer = nullptr;
+
 // A thread's workspace grows to the largest need of any program, and is kept. A run has it to
-// itself, as a foreign call may run another program.
+// itself, as a foreign call may run another program. On a GPU, the device's cache does the keeping.
 class BorrowedWorkspace {
  public:
-  BorrowedWorkspace(std::size_t bytes, bool has_loops) : buffer_(std::move(per_thread<Kept>())) {
-    if (has_loops && bytes > usable_memory())
+  BorrowedWorkspace(std::size_t bytes, bool has_loops, Gpu* gpu) : is_kept_(gpu == nullptr) {
+    if (has_loops && bytes > (gpu != nullptr ? gpu->traits().memory : usable_memory()))
       fail(
           "out of memory: this program needs {} bytes for what its loops stack. If that is for a "
           "gradient: {}",
           bytes, tape_advice);
+    buffer_ = is_kept_ ? std::move(per_thread<Kept>()) : Buffer(bytes, gpu);
     buffer_.reserve(bytes);
   }
   BorrowedWorkspace(const BorrowedWorkspace&) = delete;
   BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
-  ~BorrowedWorkspace() { static_cast<Buffer&>(per_thread<Kept>()) = std::move(buffer_); }
+  ~BorrowedWorkspace() {
+    if (is_kept_) static_cast<Buffer&>(per_thread<Kept>()) = std::move(buffer_);
+  }
 
   [[nodiscard]] std::byte* data() const { return buffer_.data(); }
 
  private:
   struct Kept : Buffer {};
+  bool is_kept_;
   Buffer buffer_;
 };
 
@@ -63,13 +71,9 @@ void keep_tapes(std::vector<Buffer> made, std::span<const Array> inputs, std::sp
 }  // namespace
 
 Executable::Executable(const Graph& graph, loops::Program program, const CompileOptions& options)
-    : program_(std::move(program)), launches_(static_cast<std::int64_t>(program_.launch_count())) {
-  for (const ValueId id : graph.outputs) {
-    Output& output = outputs_.emplace_back(Output{graph.spec(id), {}});
-    returns_tapes_ |= output.spec.dtype == tape_dtype;
-    if (!std::ranges::all_of(output.spec.shape, &Dim::is_constant))
-      for (const Dim size : output.spec.shape) output.sizes.emplace_back(size, program_.symbols);
-  }
+    : program_(std::move(program)),
+      launches_(static_cast<std::int64_t>(program_.launch_count())),
+      has_loops_(program_.host.blocks.size() > 1) {
   if (options.engine == Engine::interpreter || !has_native_backend()) {
     prepare_for_interpreter(program_);
     code_ = make_interpreter(program_);
@@ -78,12 +82,38 @@ Executable::Executable(const Graph& graph, loops::Program program, const Compile
     code_ = compile_native(program_, options.target);
     ++counters().compiles;
   }
+  describe_buffers(graph);
+}
+
+Executable::Executable(const Graph& graph, loops::Program program, Gpu& gpu,
+                       const GpuTarget& target)
+    : program_(std::move(program)),
+      gpu_(&gpu),
+      launches_(static_cast<std::int64_t>(program_.launch_count())),
+      has_loops_(program_.host.blocks.size() > 1) {
+  prepare_for_gpu(program_, target);
+  code_ = compile_for_gpu(program_, gpu);
+  describe_buffers(graph);
+}
+
+void Executable::describe_buffers(const Graph& graph) {
+  for (const ValueId id : graph.outputs) {
+    Output& output = outputs_.emplace_back(Output{graph.spec(id), {}});
+    returns_tapes_ |= output.spec.dtype == tape_dtype;
+    if (!std::ranges::all_of(output.spec.shape, &Dim::is_constant))
+      for (const Dim size : output.spec.shape) output.sizes.emplace_back(size, program_.symbols);
+  }
   for (const Dim bytes : program_.workspace) workspace_.emplace_back(bytes, program_.symbols);
 }
 
-Executable::Pointers Executable::data_of(std::span<const Array> inputs) {
+Executable::Pointers Executable::data_of(std::span<const Array> inputs) const {
   Pointers buffers;
-  for (const Array& input : inputs) buffers.push_back(node_of(input).data);
+  for (const Array& input : inputs) {
+    const ArrayNode& node = node_of(input);
+    buffers.push_back(node.gpu == gpu_ ? node.data : nullptr);
+    // A scalar on the host goes by value, in the place of its address.
+    if (node.gpu != gpu_) std::memcpy(&buffers.back(), node.data, itemsize(node.spec.dtype));
+  }
   return buffers;
 }
 
@@ -99,6 +129,7 @@ void Executable::run_consuming(std::span<Array> inputs, std::span<Array> outputs
     if (!is_unshared(inputs[input])) continue;
     outputs[output] = std::move(inputs[input]);
     node_of(outputs[output]).spec = outputs_[output].spec;
+    node_of(outputs[output]).goes_anywhere = false;
   }
   execute(inputs, buffers, nullptr, outputs);
 }
@@ -111,9 +142,9 @@ void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
       Spec spec = output.spec;
       for (std::size_t axis = 0; axis < spec.shape.size(); ++axis)
         spec.shape[axis] = output.sizes[axis](sizes);
-      outputs[i] = allocate_array(spec);
+      outputs[i] = allocate_array(spec, gpu_);
     } else if (!outputs[i].has_value()) {
-      outputs[i] = allocate_array(output.spec);
+      outputs[i] = allocate_array(output.spec, gpu_);
     }
     buffers.push_back(node_of(outputs[i]).data);
   }
@@ -125,12 +156,13 @@ void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
     };
     Dim total = 0;
     for (const SizeFormula& bytes : workspace_) total += padded(bytes);
-    std::byte* next = workspace.emplace(total, program_.host.blocks.size() > 1).data();
+    std::byte* next = workspace.emplace(total, has_loops_, gpu_).data();
     for (const SizeFormula& bytes : workspace_)
       buffers.push_back(std::exchange(next, next + padded(bytes).value()));
   }
 
   loops::CallFrame frame{sizes, buffers.data()};
+  frame.gpu = gpu_;
   code_->run(frame);
   counters().kernels += launches_;
   if (frame.thrown) std::rethrow_exception(frame.thrown);
@@ -138,18 +170,32 @@ void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
   if (returns_tapes_) keep_tapes(std::move(frame.tapes), inputs, outputs);
 }
 
-std::shared_ptr<const Executable> executable_for(const Graph& traced,
+std::shared_ptr<const Executable> executable_for(const Graph& traced, const Placement& placement,
                                                  const CompileOptions& options) {
   static auto* const cache = new LruCache<const Executable>(cached_programs);  // outlives globals
 
   const std::optional<Graph> trapping =
       traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
   const Graph& graph = trapping ? *trapping : traced;
-  Words key{options.key()};
+  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};
   append_key(key, graph);
+  placement.append_key(key);
   return cache->find_or_make(key, [&] {
-    return std::make_shared<const Executable>(graph, lower_and_fuse(graph, {}), options);
+    if (Gpu::any_is_known) require_no_transfers(graph, placement.gpu);
+    if (placement.gpu == nullptr)
+      return std::make_shared<const Executable>(graph, lower_and_fuse(graph, {}), options);
+    const GpuLowering lowering{target_of(*placement.gpu), placement.by_value};
+    return std::make_shared<const Executable>(graph, lower_for_gpu(graph, {}, lowering),
+                                              *placement.gpu, lowering.target);
   });
 }
+
+loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,
+                             const GpuLowering& lowering) {
+  if (const GpuObserver observer = gpu_observer) observer(graph, symbols, lowering);
+  return lower_and_fuse(graph, std::move(symbols), &lowering);
+}
+
+void set_gpu_observer(GpuObserver observer) { gpu_observer = observer; }
 
 }  // namespace cotan::detail

@@ -1,7 +1,8 @@
 // A Graph that is ready to run on arrays.
 #pragma once
 
-#include "graph/array.hpp"
+#include "compile/lower.hpp"
+#include "graph/placement.hpp"
 #include "loops/call_frame.hpp"
 #include "runtime/options.hpp"
 
@@ -12,6 +13,8 @@ class Executable {
  public:
   /// `program` comes from `lower_and_fuse(graph)`. `Engine::automatic` means machine code.
   Executable(const Graph& graph, loops::Program program, const CompileOptions& options);
+  /// `program` comes from `lower_for_gpu(graph)`. Its inputs are as `place` leaves them.
+  Executable(const Graph& graph, loops::Program program, Gpu& gpu, const GpuTarget& target);
 
   /// `sizes` has a value for each of the program's symbols. `outputs` are empty handles.
   void run(std::span<const Array> inputs, const std::int64_t* sizes,
@@ -29,7 +32,8 @@ class Executable {
 
   using Pointers = SmallVector<void*, 96>;
 
-  static Pointers data_of(std::span<const Array> inputs);
+  void describe_buffers(const Graph& graph);
+  [[nodiscard]] Pointers data_of(std::span<const Array> inputs) const;
   void execute(std::span<const Array> inputs, Pointers& buffers, const std::int64_t* sizes,
                std::span<Array> outputs) const;
 
@@ -37,12 +41,21 @@ class Executable {
   std::unique_ptr<loops::Runnable> code_;
   std::vector<Output> outputs_;
   std::vector<SizeFormula> workspace_;
-  std::int64_t launches_;
+  Gpu* gpu_ = nullptr;
+  std::int64_t launches_ = 0;
   bool returns_tapes_ = false;
+  bool has_loops_ = false;
 };
 
 /// The executable for a graph with no named sizes, from a bounded cache that the process shares.
-std::shared_ptr<const Executable> executable_for(const Graph& graph,
+std::shared_ptr<const Executable> executable_for(const Graph& graph, const Placement& placement,
                                                  const CompileOptions& options = current_options());
+
+loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,
+                             const GpuLowering& lowering);
+
+/// Sees each graph that is compiled for a GPU. Tests use it to compile for other GPUs too.
+using GpuObserver = void (*)(const Graph&, const std::vector<Symbol>&, const GpuLowering&);
+void set_gpu_observer(GpuObserver observer);
 
 }  // namespace cotan::detail

@@ -1,4 +1,5 @@
 // The cache behind each jitted function: from the types of its arguments to a traced program.
+#include "core/gpu.hpp"
 #include "core/lru_cache.hpp"
 #include "ops/branch.hpp"
 #include "runtime/executable.hpp"
@@ -7,8 +8,10 @@
 #include <cotan/detail/transforms.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <cstring>
+#include <forward_list>
 
 namespace cotan::detail {
 namespace {
@@ -28,10 +31,26 @@ class Traced {
   const Executable& executable() {
     if (!is_compiled_.load(std::memory_order_acquire)) {
       const std::lock_guard lock(mutex_);
-      if (!executable_) executable_ = executable_for(*graph);
+      if (!executable_) executable_ = executable_for(*graph, {});
       is_compiled_.store(true, std::memory_order_release);
     }
     return *executable_;
+  }
+
+  /// Puts the arguments and the captures, which follow them, where the program is to run.
+  const Executable& executable_on(Device device, std::span<Array> inputs) {
+    const std::span<Array> own = inputs.last(captures.size());
+    const Placement of_arguments = place(inputs.first(inputs.size() - own.size()), device);
+    const std::lock_guard lock(mutex_);
+    auto found = std::ranges::find(placed_, of_arguments, &Placed::of_arguments);
+    if (found == placed_.end()) {
+      const Placement placement = place(inputs, device);
+      placed_.push_front(
+          {of_arguments, Arrays(std::span<const Array>(own)), executable_for(*graph, placement)});
+      found = placed_.begin();
+    }
+    std::ranges::copy(found->captures, own.begin());
+    return *found->executable;
   }
 
   const Region graph;
@@ -39,7 +58,14 @@ class Traced {
   const std::shared_ptr<const void> skeleton;
 
  private:
+  struct Placed {
+    Placement of_arguments;
+    Arrays captures;
+    std::shared_ptr<const Executable> executable;
+  };
+
   std::mutex mutex_;
+  std::forward_list<Placed> placed_;
   std::atomic<bool> is_compiled_ = false;
   std::shared_ptr<const Executable> executable_;
 };
@@ -133,18 +159,25 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     runs_now = false;
   }
 
+  // The function sees the device of its arguments as the default, and may depend on it.
+  std::optional<DefaultDevice> device;
+  if (Gpu::any_is_known) device.emplace(common_device("jit", inputs).value_or(default_device()));
   const auto defaults =
       static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
   Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
+            device ? std::bit_cast<std::uintptr_t>(default_device()) : 0,
             current_options().key() << 17U | std::uint64_t{traps_nans()} << 16U | defaults};
   for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
   std::shared_ptr<Traced> traced = state_->traces.find(key);
   if (!traced) traced = state_->trace_anew(key, arguments, trace);
 
   inputs.append(traced->captures);
-  const Executable* executable = runs_now && std::ranges::all_of(traced->captures, is_stored)
-                                     ? &traced->executable()
-                                     : nullptr;
+  const Executable* executable = nullptr;
+  if (runs_now && std::ranges::all_of(traced->captures, is_stored))
+    executable = Gpu::any_is_known
+                     ? &traced->executable_on(
+                           common_device("jit", inputs).value_or(default_device()), inputs)
+                     : &traced->executable();
   for (Array* handle : arguments.moved) *handle = Array();
 
   JitResult result;

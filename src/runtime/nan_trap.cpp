@@ -1,5 +1,6 @@
 #include "runtime/nan_trap.hpp"
 
+#include "graph/placement.hpp"
 #include "transforms/nan_origins.hpp"
 
 #include <cotan/debug.hpp>
@@ -22,9 +23,10 @@ bool has_nan_as(const ArrayNode& node) {
 }
 
 bool has_nan(const Array& array) {
-  const ArrayNode& node = node_of(array);
-  return node.spec.dtype == f32 ? has_nan_as<float>(node)
-                                : node.spec.dtype == f64 && has_nan_as<double>(node);
+  if (!is_floating(spec_of(array).dtype)) return false;
+  const Array values = on_host(array);
+  const ArrayNode& node = node_of(values);
+  return node.spec.dtype == f32 ? has_nan_as<float>(node) : has_nan_as<double>(node);
 }
 
 }  // namespace

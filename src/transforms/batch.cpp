@@ -31,6 +31,7 @@ Batch apply_rule(const Batching& op) {
 }  // namespace
 
 Batch bind_batched(const Graph& graph, const Batch& inputs, Dim size) {
+  const DefaultDevice device(inputs.values);
   PerValue<Array> values(graph);
   PerValue<bool> is_batched(graph);
   for (std::size_t i = 0; i < inputs.values.size(); ++i) values[graph.inputs[i]] = inputs.values[i];

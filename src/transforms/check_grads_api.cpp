@@ -157,6 +157,7 @@ void check_grads_of_trees(TreeFunction f, const Trees& primals, int order,
   for (std::size_t i = 0; i < primals.size(); ++i)
     require_floats("check_grads", argument_name(i), primals[i]);
 
+  const DefaultDevice device(leaves_of(primals));
   const UserFunction function("check_grads", f, primals, location);
   const Arrays results = function(leaves_of(primals));
   Subject subject{function, {}};

@@ -15,7 +15,7 @@ using Span = std::span<const Array>;
 // The value of a scalar, if reading it computes nothing: while staging, it may belong to a branch
 // that is never taken.
 std::optional<std::int64_t> known_integer(const Array& x) {
-  if (!is_stored(x) && is_staging()) return {};
+  if (is_staging() && !scalar_value(x)) return {};
   return x.item<std::int64_t>();
 }
 
@@ -56,6 +56,9 @@ AnyTree choose(std::string_view op, const Array& index, std::size_t count, Branc
     }
   }
 
+  Arrays operands{index};
+  for (const ClosedGraph& graph : graphs) operands.append(graph.captures);
+  const DefaultDevice device(operands);
   const auto replay = [&](std::size_t b) {
     Arrays leaves = bind_closed(graphs[b], {});
     for (std::size_t i = 0; i < specs.size(); ++i) leaves[i] = convert_to(leaves[i], specs[i]);
@@ -196,6 +199,7 @@ AnyTree while_of_trees(TreeFunction condition, TreeFunction body, const AnyTree&
                        const WhileOptions& options, Location location) {
   const CallSite site(location);
   require_leaves("while_loop", "the initial carry", init);
+  const DefaultDevice device(init.leaves);
   const Array limit = step_limit(options.max_steps);
   const Step step("while_loop", body, {init}, 0, specs_of(init.leaves), location);
   const ClosedGraph test =
@@ -221,6 +225,7 @@ AnyTree fori_of_trees(const Operand& lower, const Operand& upper, TreeFunction b
   require_integer_scalar("fori_loop", "its lower bound", lower.array);
   require_integer_scalar("fori_loop", "its upper bound", upper.array);
   require_leaves("fori_loop", "the initial carry", init);
+  const DefaultDevice device(init.leaves);
   Array bounds[] = {lower.array, upper.array};
   promote("fori_loop", Domain::integers, bounds);
   const Spec position = spec_of(bounds[0]);
@@ -249,6 +254,7 @@ Trees scan_of_trees(TreeFunction body, const AnyTree& init, const AnyTree& xs,
   const CallSite site(location);
   require_leaves("scan", "the initial carry", init);
   require_leaves("scan", "xs", xs);
+  const DefaultDevice of_carries(init.leaves), of_sequences(xs.leaves);
   const Dim length = scan_length(xs, options.length);
 
   std::vector<Spec> specs = specs_of(init.leaves);

@@ -38,6 +38,7 @@ class Linearization {
  private:
   ClosedGraph linear_;
   Flags has_tangent_;
+  SmallVector<Device, 8> devices_;  // of the primals
 };
 
 }  // namespace cotan::detail

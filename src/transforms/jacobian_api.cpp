@@ -29,6 +29,7 @@ class Basis {
     const Spec number{position_dtype(size())};
     const ClosedGraph lane =
         trace_function({&number, 1}, [&](Span inputs) { return f(unit_vector(inputs[0])); });
+    const DefaultDevice device(lane.captures);
     Batch batch = bind_lanes(lane, Arrays{iota(size(), number.dtype)}, size(), chunk);
     batch.is_batched.resize(batch.values.size());
     return batch;
@@ -154,6 +155,7 @@ Jacobian jacobian_of_trees(JacobianMode mode, TreeFunction f, const Trees& prima
     require_floats(name, "the result", function.results()[0]);
     return results;
   };
+  const DefaultDevice device(leaves_of(primals));
   const Derivatives result = differentiate(checked, leaves_of(primals));
   return {with_leaves(function.results()[0], result.values), Leaves(Span(result.blocks))};
 }
@@ -163,6 +165,7 @@ ValueAndGrad forward_value_and_grad(Span primals, TracedFunction f, LeafNames na
   const CallSite site(location);
   if (mode.chunk < 1) fail("grad needs a chunk of at least 1, not {}", mode.chunk);
   require_differentiable(primals, names);
+  const DefaultDevice device(primals);
   const auto objective = [&](Span inputs) {
     Arrays outputs = [&] {
       const TracedByScope scope("grad", location);

@@ -14,6 +14,7 @@ constexpr Mode forward_mode = &Primitive::joint_jvp, linearizing = &Primitive::l
 // One op, with its tangents. `apply` computes its results alone.
 Dual differentiate(const Application& op, std::span<const Array> tangents, Mode mode,
                    FunctionRef<Arrays()> apply) {
+  const DefaultDevice device(op.operands);
   const Primitive& primitive = op.primitive;
   const bool is_active = std::ranges::any_of(tangents, &Array::has_value);
   if (is_active && primitive.*mode) return (primitive.*mode)(op, tangents, region_transforms);
@@ -29,6 +30,7 @@ Dual differentiate(const Application& op, std::span<const Array> tangents, Mode 
 
 Dual differentiate(const Graph& graph, std::span<const Array> primals,
                    std::span<const Array> tangents, Mode mode) {
+  const DefaultDevice device(primals);
   PerValue<Array> primal_of(graph), tangent_of(graph);
   for (std::size_t i = 0; i < primals.size(); ++i) primal_of[graph.inputs[i]] = primals[i];
   for (std::size_t i = 0; i < tangents.size(); ++i) tangent_of[graph.inputs[i]] = tangents[i];
@@ -86,6 +88,7 @@ class RunningTrace final : public Trace {
 
 Dual run(TracedFunction f, std::span<const Array> primals, std::span<const Array> tangents,
          Mode mode) {
+  const DefaultDevice device(primals);
   RunningTrace trace(mode);
   return trace.unwrap(f(trace.wrap(primals, tangents)));
 }
@@ -95,6 +98,12 @@ Dual differentiate(const ClosedGraph& function, std::span<const Array> primals,
   Arrays inputs(primals);
   inputs.append(function.captures);
   return differentiate(function.graph, inputs, tangents, mode);
+}
+
+// A scalar seed is all that tells the transpose of a sum where to make its array.
+Array beside(const Array& result, const Array& cotangent) {
+  const bool is_seed = cotangent.has_value() && !is_staging() && scalar_value(cotangent);
+  return is_seed ? cotangent.to(result.device()) : cotangent;
 }
 
 }  // namespace
@@ -141,6 +150,7 @@ Linearization::Linearization(TracedFunction f, std::span<const Array> primals) {
   results = std::move(out.primals);
   has_tangent_ = append_present(non_zero, out.tangents);
   linear_ = linear.finish(non_zero);
+  for (const Array& primal : primals) devices_.push_back(primal.device());
 }
 
 Arrays Linearization::pull_back(std::span<const Array> cotangents) const {
@@ -149,11 +159,13 @@ Arrays Linearization::pull_back(std::span<const Array> cotangents) const {
   Arrays inputs(count), arriving;
   inputs.append(linear_.captures);
   for (std::size_t i = 0; i < cotangents.size(); ++i)
-    if (has_tangent_[i]) arriving.push_back(cotangents[i]);
+    if (has_tangent_[i]) arriving.push_back(beside(results[i], cotangents[i]));
   Arrays pulled = bind_transpose(graph, inputs, arriving);
   pulled.resize(count);
-  for (std::size_t i = 0; i < count; ++i)
+  for (std::size_t i = 0; i < count; ++i) {
+    const DefaultDevice device(devices_[i]);
     pulled[i] = or_zeros(pulled[i], graph.spec(graph.inputs[i]));
+  }
   return pulled;
 }
 

@@ -17,8 +17,10 @@ Trees jvp_of_trees(TreeFunction f, const Trees& primals, const Trees& tangents, 
 
   const UserFunction function("jvp", f, primals, location);
   Dual dual = push_forward(function, leaves_of(primals), directions);
-  for (std::size_t i = 0; i < dual.primals.size(); ++i)
-    if (!dual.tangents[i].has_value()) dual.tangents[i] = zeros_of(spec_of(dual.primals[i]));
+  for (std::size_t i = 0; i < dual.primals.size(); ++i) {
+    const DefaultDevice device(dual.primals[i]);
+    dual.tangents[i] = or_zeros(dual.tangents[i], spec_of(dual.primals[i]));
+  }
   const AnyTree& result = function.results()[0];
   return {with_leaves(result, dual.primals), with_leaves(result, dual.tangents)};
 }
@@ -46,6 +48,7 @@ const AnyTree& TreePullback::result() const { return state_->result; }
 Trees TreePullback::operator()(const AnyTree& cotangent, Location location) const {
   const CallSite site(location);
   if (!state_) fail("this pullback was moved from");
+  const DefaultDevice device(state_->linear.results);
   const Arrays seeds = TreeType("the result", state_->result)
                            .conform_tangents("a pullback", "the cotangent", cotangent);
   return with_leaves(state_->skeletons, state_->linear.pull_back(seeds));

@@ -37,6 +37,7 @@ class NodeTransposition final : public Transposition {
 
 Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
                   std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
+  const DefaultDevice of_cotangents(cotangents), of_inputs(inputs);
   PerValue<Array> fixed(graph), totals(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) fixed[graph.inputs[i]] = inputs[i];
   for (const Node& node : graph.nodes) {  // the work that does not depend on a linear input
@@ -61,6 +62,7 @@ Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
     const BlameScope blame(node->location);
     if (!node->primitive->transpose)
       bug(fmt::format("{} is applied to a tangent, and is not linear", node->primitive->name));
+    const DefaultDevice device(arriving);
     const Arrays operands = arrays_at(fixed, node->operands);
     NodeTransposition op({*node->primitive, operands, graph.params_of(*node)}, arriving, graph,
                          *node, totals);

@@ -97,6 +97,7 @@ Trees vmap_trees(TreeFunction f, const Trees& arguments, const VmapOptions& opti
   if (options.chunk && *options.chunk < 1)
     fail("vmap needs a chunk of at least 1, not {}", *options.chunk);
   const MappedLeaves mapped = find_batch(arguments, options.in);
+  const DefaultDevice device(mapped.values);
 
   // The other leaves are captured, so the function may read those that are known.
   const UserFunction function("vmap", f, arguments, location);

@@ -41,7 +41,11 @@ detail::Counters counted(const std::function<void()>& action) {
   const detail::Counters& after = detail::counters();
   return {.buffers = after.buffers - before.buffers,
           .compiles = after.compiles - before.compiles,
-          .kernels = after.kernels - before.kernels};
+          .kernels = after.kernels - before.kernels,
+          .launches = after.launches - before.launches,
+          .transfers = after.transfers - before.transfers,
+          .waits = after.waits - before.waits,
+          .driver_allocations = after.driver_allocations - before.driver_allocations};
 }
 
 }  // namespace cotan::test

@@ -1,4 +1,7 @@
-// The main of every GoogleTest executable. It skips a run at a vector width that the host lacks.
+// The main of every GoogleTest executable. It skips a run at a vector width or on a device that the
+// host lacks.
+#include "support/device.hpp"
+
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -28,6 +31,14 @@ int main(int argc, char** argv) {
     std::cout << "Skipped: this processor lacks " << isa << '\n';
     return skipped;
   }
+  try {
+    cotan::set_default_device(cotan::test::test_device());
+  } catch (const cotan::Error& error) {
+    std::cout << "Skipped: " << error.what() << '\n';
+    return skipped;
+  }
+  if (const char* folder = std::getenv("COTAN_TEST_CUDA_SOURCES"))
+    cotan::test::collect_cuda_sources(folder);
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

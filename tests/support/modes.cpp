@@ -36,8 +36,12 @@ Arrays gradients(const std::function<Array(const Arrays&)>& f, const Arrays& inp
 
 Arrays Mode::run(const Function& f, const Arrays& inputs) const {
   const detail::OptionsScope scope({.engine = engine});
-  if (!jitted) return f(inputs);
-  return jit([&](const Arrays& traced) { return f(traced); })(inputs);
+  // On a GPU, eager ops have only their operands to tell them where to run.
+  const Device device = engine == detail::Engine::interpreter ? cpu() : test_device();
+  const DefaultDevice default_device(jitted ? device : cpu());
+  const Arrays placed = device_put(inputs, device);
+  if (!jitted) return f(placed);
+  return jit([&](const Arrays& traced) { return f(traced); })(placed);
 }
 
 void expect_result(const Op& op, const Arrays& operands, const Host& expected, const Margin& margin,

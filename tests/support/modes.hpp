@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/options.hpp"
+#include "support/device.hpp"
 #include "support/host.hpp"
 
 #include <functional>

@@ -15,7 +15,8 @@ class Flattener final : public Rewriter {
  private:
   void rewrite(Id id) override {
     const Instr* loop = &from[id];
-    std::optional<Dim> extent = loop->op == Op::loop ? from.extent_of(*loop) : std::nullopt;
+    const bool is_plain = loop->is_loop(LoopKind::parallel) || loop->is_loop(LoopKind::serial);
+    std::optional<Dim> extent = is_plain ? from.extent_of(*loop) : std::nullopt;
     if (!extent) return copy(id);
 
     for (const Instr* inner = nullptr; (inner = mergeable_inside(*loop)) != nullptr; loop = inner) {

@@ -20,13 +20,15 @@ Array joined_words(const Key& key) {
 
 // Each u64 as two u32 along a new last axis, the high one first.
 Array split_words(const Array& pairs) {
-  return right_shift(expand_dims(pairs, -1), array({32, 0}, u64)).astype(u32);
+  const DefaultDevice device(pairs);
+  return right_shift(expand_dims(pairs, -1), 32 - 32 * arange(2, u64)).astype(u32);
 }
 
 Array hashes(const Key& key, const Shape& shape) {
   for (const Dim size : shape)
     if (size.is_constant() && size < 0)
       throw Error("the shape " + to_string(shape) + " has a negative size");
+  const DefaultDevice device(key.words);
   return threefry_2x32(joined_words(key), arange(shape.count(), u64).reshape(shape));
 }
 
@@ -78,6 +80,7 @@ Array bits(const Key& key, const Shape& shape, DType dtype, Location location) {
 Array uniform(const Key& key, const Shape& shape, const UniformOptions& options,
               Location location) {
   const CallSite site(location);
+  const DefaultDevice device(key.words);
   const DType dtype = float_dtype("uniform", options.dtype), word = dtype == f32 ? u32 : u64;
   // Random digits under the exponent of 1 give a number in [1, 2).
   const Array digits = right_shift(bits(key, shape, word), dtype == f32 ? 9 : 12);
@@ -107,6 +110,7 @@ Array permutation(const Key& key, Operand x, std::int64_t axis) {
     const auto count = x.array.item<std::int64_t>();
     if (count < 0)
       throw Error("permutation needs a count of 0 or more, not " + std::to_string(count));
+    const DefaultDevice device(key.words);
     return permutation(key, arange(count), axis);
   }
 

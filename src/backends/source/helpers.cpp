@@ -1,0 +1,158 @@
+#include "backends/source/helpers.hpp"
+
+#include "backends/source/expressions.hpp"
+#include "core/error.hpp"
+#include "ops/tape.hpp"
+
+namespace cotan::detail {
+namespace {
+
+using loops::Reduction;
+
+static_assert(sizeof(tapes::Header) == 16 && offsetof(tapes::Header, element_bytes) == 8);
+
+constexpr std::string_view create_tape =
+    R"($function u64 create_tape($global u64* heap, u64 capacity, i64 dtype, i64 bytes, i64 size) {
+  const u64 needed = (u64)size > capacity / bytes ? capacity : 16 + (size * bytes + 15) / 16 * 16;
+  const u64 start = 16 + take_from_heap(heap, needed);
+  if (start + needed > capacity) return 0;
+  $global u64* header = heap + start / 8;
+  header[0] = size;
+  header[1] = bytes | dtype << 8;
+  return (u64)(header + 2);
+}
+)";
+
+constexpr std::string_view resize_tape =
+    R"($function u64 resize_tape($global u64* heap, u64 capacity, u64 tape, i64 size) {
+  $global u64* header = ($global u64*)tape - 2;
+  if ((u64)size <= header[0]) {
+    header[0] = size;
+    return tape;
+  }
+  const i64 bytes = header[1] & 255;
+  const u64 larger = create_tape(heap, capacity, header[1] >> 8 & 255, bytes, size);
+  for (u64 i = 0; larger != 0 && i < header[0] * bytes; ++i)
+    (($global u8*)larger)[i] = (($global u8*)tape)[i];
+  return larger;
+}
+)";
+
+constexpr std::string_view open_tape =
+    R"($function u64 open_tape($global u64* heap, u64 capacity, u64 tape, i64 dtype, i64 bytes, i64 size) {
+  if (tape != 0) return tape;
+  const u64 zeros = create_tape(heap, capacity, dtype, bytes, size);
+  for (i64 i = 0; zeros != 0 && i < size * bytes; ++i) (($global u8*)zeros)[i] = 0;
+  return zeros;
+}
+)";
+
+// The same steps as on the CPU: an estimate, and then Halley's method.
+constexpr std::string_view erfinv = R"($function f64 erfinv(f64 x) {
+  const f64 size = fabs(x), half_root_pi = 0.88622692545275801;
+  if (size == 1) return x / 0.0;
+  if (size < 1e-9) return x * half_root_pi;
+  const f64 log_gap = log1p(-size) + log1p(size), middle = 4.3307467507998733 + log_gap / 2;
+  f64 y = size < 1e-3 ? size : sqrt(sqrt(middle * middle - log_gap / 0.147) - middle);
+  for (int i = 0; i < 4; ++i) {
+    const f64 step = (size < 0.5 ? erf(y) - size : (1 - size) - erfc(y)) * exp(y * y) * half_root_pi;
+    y -= step / (1 + y * step);
+  }
+  return copysign(y, x);
+}
+)";
+
+void replace_all(std::string& text, std::string_view name, std::string_view value) {
+  for (std::size_t at = 0; (at = text.find(name, at)) != std::string::npos; at += value.size())
+    text.replace(at, name.size(), value);
+}
+
+}  // namespace
+
+std::string SourceHelpers::define(std::string name, std::string source) {
+  if (!names_.insert(name).second) return name;
+  replace_all(source, "$function ", dialect_.function);
+  replace_all(source, "$global ", dialect_.global);
+  text_ += '\n' + source;
+  return name;
+}
+
+std::string SourceHelpers::pack(DType dtype, std::int64_t count) {
+  const std::string name = fmt::format("{}x{}", c_type(dtype), count);
+  return define(name,
+                fmt::format("typedef struct {} {{ {} elements[{}]; }} {};\n",
+                            fmt::format(fmt::runtime(dialect_.aligned), count * itemsize(dtype)),
+                            c_type(dtype), count, name));
+}
+
+std::string SourceHelpers::atomic(Reduction reduction, DType dtype) {
+  const std::string name =
+      fmt::format("atomic_{}_{}", loops::name_of(combining_op(reduction, dtype)), dtype);
+  const std::string_view type = c_type(dtype);
+  const std::string head =
+      fmt::format("$function void {0}($global {1}* at, {1} value) {{\n", name, type);
+  if (dialect_.is_cuda && reduction == Reduction::sum && itemsize(dtype) >= 4)
+    return define(name, head + fmt::format("  atomicAdd(({0}*)at, ({0})value);\n}}\n",
+                                           dtype == i64 ? "u64" : type));
+  if (dialect_.is_cuda && reduction == Reduction::max && dtype == i64)
+    return define(name, head + "  atomicMax(at, value);\n}\n");
+
+  // Any other swaps the word that holds it, until no other thread has come between.
+  const bool is_wide = itemsize(dtype) == 8;
+  const DType word = is_wide ? u64 : u32;
+  return define(
+      name,
+      head + fmt::format(R"(  $global {0}* word = ($global {0}*)((u64)at & ~(u64){1});
+  const {0} shift = ((u64)at & {1}) * 8, mask = ~({0})0 >> {2} << shift;
+  for ({0} seen = *word, assumed = ~seen; seen != assumed;) {{
+    assumed = seen;
+    const {0} bits = assumed >> shift;
+    const {3} old = ({3})({4}), total = ({3})({5});
+    seen = {6}(word, assumed, (assumed & ~mask) | (({0})({7}) << shift & mask));
+  }}
+}}
+)",
+                         word, itemsize(word) - 1, 8 * (itemsize(word) - itemsize(dtype)), type,
+                         c_bitcast(dialect_, "bits", word, dtype),
+                         c_combine(dialect_, reduction, dtype, "old", "value"),
+                         is_wide ? dialect_.compare_exchange_64 : dialect_.compare_exchange_32,
+                         c_bitcast(dialect_, "total", dtype, word)));
+}
+
+std::string SourceHelpers::record_failure() {
+  return define(
+      "record_failure",
+      fmt::format(
+          R"($function void record_failure($global u32* flag, $global i64* report, i64 check, i64 value, i64 limit) {{
+  if ({}(flag, 0U, 1U) != 0) return;
+  report[0] = check;
+  report[1] = value;
+  report[2] = limit;
+}}
+)",
+          dialect_.compare_exchange_32));
+}
+
+std::string SourceHelpers::tape_function(std::string_view name) {
+  if (name == "mark_tapes")
+    return define("mark_tapes",
+                  "$function i64 mark_tapes($global u64* heap, u64 capacity) { return *heap; }\n");
+  if (name == "release_tapes")
+    return define("release_tapes",
+                  "$function i64 release_tapes($global u64* heap, u64 capacity, i64 mark) { return "
+                  "*heap = mark; }\n");
+  define("take_from_heap", fmt::format("$function u64 take_from_heap($global u64* heap, u64 bytes) "
+                                       "{{ return {}(heap, bytes); }}\n",
+                                       dialect_.is_cuda ? "atomicAdd" : "atom_add"));
+  define("create_tape", std::string(create_tape));
+  if (name == "create_tape") return "create_tape";
+  if (name == "resize_tape") return define("resize_tape", std::string(resize_tape));
+  if (name == "open_tape") return define("open_tape", std::string(open_tape));
+  bug(fmt::format("a kernel calls {}, which only the host has", name));
+}
+
+void SourceHelpers::require_erfinv() {
+  if (!dialect_.is_cuda) define("erfinv", std::string(erfinv));
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,26 @@
+// Which instructions of the host function must run on the GPU, or are better run there.
+#pragma once
+
+#include "compile/gpu/target.hpp"
+#include "loops/loops.hpp"
+
+namespace cotan::detail {
+
+enum class Side : std::uint8_t {
+  host,
+  device,  // on one thread; for a variable, in the device's memory
+  lanes,   // a loop with a thread for each iteration
+};
+
+/// Up to this size, a thread keeps an array to itself, and beyond it, in the workspace.
+inline constexpr std::int64_t most_private_bytes = 1 << 10;
+
+/// An entry for each instruction that is not inside a loop or a branch on the device. The host
+/// keeps what it can compute from sizes, counters, scalar arguments and what it has to read back
+/// anyway.
+loops::ValueTable<Side> choose_sides(const loops::Program& program, const GpuTarget& target);
+
+/// Whether the block makes or reads tapes through calls.
+bool calls_for_tapes(const loops::Function& function, loops::BlockId block);
+
+}  // namespace cotan::detail

@@ -1,0 +1,16 @@
+// Running a suite on a GPU. With COTAN_TEST_DEVICE=opencl:0, say, that becomes the default device,
+// and the modes that would compile for the CPU run there.
+#pragma once
+
+#include <cotan/cotan.hpp>
+
+namespace cotan::test {
+
+/// The CPU, unless COTAN_TEST_DEVICE names another.
+Device test_device();
+inline bool is_on_gpu() { return test_device() != cpu(); }
+
+/// From now on, each program that is compiled for a GPU is also printed for CUDA, into this folder.
+void collect_cuda_sources(std::string folder);
+
+}  // namespace cotan::test
