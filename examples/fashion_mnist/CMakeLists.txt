@@ -3,7 +3,8 @@ cotan_require(fmt libfmt-dev 9)
 add_compile_options(${COTAN_WARNINGS})
 
 # All but main, so that the tests can link it.
-add_library(fashion_mnist_parts STATIC classifier.cpp dataset.cpp idx.cpp progress.cpp)
+add_library(fashion_mnist_parts STATIC
+  classifier.cpp dataset.cpp idx.cpp options.cpp progress.cpp)
 target_include_directories(fashion_mnist_parts INTERFACE ..)
 target_link_libraries(fashion_mnist_parts PUBLIC cotan::cotan fmt::fmt ZLIB::ZLIB)
 

@@ -15,6 +15,7 @@ struct Network {
   Layer first, second, output;
 };
 
+// Runs on the device that holds the examples.
 Network train(const Examples& examples, int epoch_count, Progress& progress);
 
 // The fraction of the examples that the network labels correctly.

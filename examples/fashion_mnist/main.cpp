@@ -1,26 +1,31 @@
 // Trains a classifier on Fashion-MNIST. classifier.cpp is the part that shows cotan at work.
 #include "classifier.hpp"
+#include "options.hpp"
+
+#include <cotan/tree.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <iostream>
+#include <vector>
 
 namespace {
 
-constexpr const char* packaged_data = "/usr/share/datasets/fashion-mnist";
-constexpr int epoch_count = 10;
+using namespace fashion_mnist;
 
-void run(const std::filesystem::path& folder) {
-  using namespace fashion_mnist;
-  const Dataset data = load_dataset(folder);
-  std::cout << "training on " << data.train.labels.size() << " images from " << folder.string()
+void run(const Options& options) {
+  const cotan::Device device = cotan::device_named(options.device);
+  const Dataset data = cotan::device_put(load_dataset(options.folder), device);
+  std::cout << "training on " << device;
+  if (device != cotan::cpu()) std::cout << " (" << device.name() << ')';
+  std::cout << " with " << data.train.labels.size() << " images from " << options.folder.string()
             << std::endl;
 
   Progress progress(std::cout, isatty(STDOUT_FILENO) != 0);
   const auto start = std::chrono::steady_clock::now();
-  const Network network = train(data.train, epoch_count, progress);
+  const Network network = train(data.train, options.epoch_count, progress);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   std::cout << fmt::format("trained in {:.1f} s, compilation included\n", elapsed.count());
@@ -30,13 +35,12 @@ void run(const std::filesystem::path& folder) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
-    std::cerr << "Usage: fashion_mnist [FOLDER]\n"
-              << "FOLDER holds the four IDX files, plain or gzipped. The default is "
-              << packaged_data << ".\n";
+  const std::optional options = parse_options(std::vector<std::string_view>(argv + 1, argv + argc));
+  if (!options) {
+    std::cerr << usage();
     return 2;
   }
-  run(argc == 2 ? argv[1] : packaged_data);
+  run(*options);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
