@@ -1,9 +1,17 @@
+cotan_require(fmt libfmt-dev 9)
 add_compile_options(${COTAN_WARNINGS})
 link_libraries(cotan::cotan)
 
 add_executable(workloads main.cpp measure.cpp workloads.cpp)
 add_executable(loop_scaling loop_scaling.cpp measure.cpp)
 add_executable(add_two_arrays add_two_arrays.cpp)
+
+# Its yardsticks are the driver's own copy and cuBLAS, which only the private headers reach.
+add_executable(gpu_limits
+  gpu_limits/main.cpp gpu_limits/matrix.cpp gpu_limits/memory_bound.cpp gpu_limits/products.cpp
+  gpu_limits/report.cpp)
+target_include_directories(gpu_limits PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(gpu_limits PRIVATE fmt::fmt)
 
 # compare.py times this compiler on add_two_arrays.cpp.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compiler.txt ${CMAKE_CXX_COMPILER})

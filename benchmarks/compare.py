@@ -10,16 +10,22 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from results import PEER_TITLES, Result, disagreements, table
+from results import PEER_TITLES, Result, disagreements, gpu_verdict, table
 
 HERE = Path(__file__).resolve().parent
+Command = list[str | Path]
+
+# In eager PyTorch each call is over 100,000 launches, and timing it would take minutes.
+SKIPPED_ON_GPU = {("torch", "scan_grad")}
 
 # The first two slow the peers' BLAS, the third slows our compiler, and ccache would skip g++.
 UNFAIR_SETTINGS = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "COTAN_VERIFY"
-ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in UNFAIR_SETTINGS} | {
-    "CCACHE_DISABLE": "1",
-    "JAX_PLATFORMS": "cpu",
-}
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in UNFAIR_SETTINGS}
+ENVIRONMENT["CCACHE_DISABLE"] = "1"
+
+
+def say(message: str) -> None:
+    print(f"bench: {message}", file=sys.stderr)
 
 
 def output_of(*command: str | Path) -> str:
@@ -38,17 +44,46 @@ def best_wall_time(runs: int, *command: str | Path) -> float:
     return min(times)
 
 
-def measure(workloads: Path, names: Sequence[str], rounds: int) -> list[Result]:
-    """Each library's best times. They take turns, so that a slow spell does not fall on one."""
-    runs: list[tuple[str, list[str | Path]]] = [("cotan", [workloads, *names])]
+def results_of(command: Command) -> list[Result]:
+    return [Result(**json.loads(line)) for line in output_of(*command).splitlines()]
+
+
+def starts_on_gpu(title: str, command: Command) -> bool:
+    done = subprocess.run(
+        [*command, "--start-only"], env=ENVIRONMENT, capture_output=True, text=True
+    )
+    if done.returncode != 0:
+        reason = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+        say(f"{title} is left out, as it does not start on this GPU: {reason}")
+    return done.returncode == 0
+
+
+def peer_commands(device: str, names: Sequence[str]) -> dict[str, Command]:
+    """By title, for each peer that can run on a device such as cpu or cuda:0."""
+    kind, _, index = device.partition(":")
+    if kind == "opencl":
+        say("JAX and PyTorch are left out, as they do not run on OpenCL")
+        return {}
+    ENVIRONMENT["JAX_PLATFORMS"] = "cpu" if kind == "cpu" else "cuda,cpu"
+    commands: dict[str, Command] = {}
     for peer, title in PEER_TITLES.items():
-        runs.append((title, [sys.executable, HERE / "peers" / "workloads.py", peer, *names]))
+        command: Command = [sys.executable, HERE / "peers" / "workloads.py", peer]
+        if kind == "cpu":
+            commands[title] = [*command, *names]
+        elif kept := [name for name in names if (peer, name) not in SKIPPED_ON_GPU]:
+            command += ["--gpu", index, *kept]
+            if starts_on_gpu(title, command):
+                commands[title] = command
+    return commands
+
+
+def measure(commands: dict[str, Command], rounds: int) -> list[Result]:
+    """Each library's best times. They take turns, so that a slow spell does not fall on one."""
     best: dict[tuple[str, str], Result] = {}
     for number in range(1, rounds + 1):
-        for title, command in runs:
-            print(f"bench: round {number} of {rounds}: {title}", file=sys.stderr)
-            for line in output_of(*command).splitlines():
-                result = Result(**json.loads(line))
+        for title, command in commands.items():
+            say(f"round {number} of {rounds}: {title}")
+            for result in results_of(command):
                 earlier = best.get((result.peer, result.workload), result)
                 best[result.peer, result.workload] = replace(
                     result,
@@ -56,6 +91,16 @@ def measure(workloads: Path, names: Sequence[str], rounds: int) -> list[Result]:
                     best_s=min(result.best_s, earlier.best_s),
                 )
     return list(best.values())
+
+
+def cpu_references(workloads: Path, results: Sequence[Result]) -> list[Result]:
+    """cotan's results on the CPU, for the workloads that no peer has run."""
+    checked = {result.workload for result in results if result.peer != "cotan"}
+    names = [result.workload for result in results if result.workload not in checked]
+    if not names:
+        return []
+    say("checking results against cotan on the CPU")
+    return [replace(r, peer="the CPU") for r in results_of([workloads, "--once", *names])]
 
 
 def small_program_costs(programs: Path) -> dict[str, float]:
@@ -71,6 +116,7 @@ def small_program_costs(programs: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="CMake's build folder")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda, opencl, or such as cuda:1")
     parser.add_argument("--json", action="store_true", help="print JSON lines, not a table")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each library (3)")
     parser.add_argument("names", nargs="*", metavar="NAME", help="workloads to run; all by default")
@@ -80,19 +126,27 @@ def main() -> None:
         parser.error("--rounds must be at least 1")
 
     programs = args.build / "benchmarks"
-    known = output_of(programs / "workloads", "--list").split()
+    workloads = programs / "workloads"
+    known = output_of(workloads, "--list").split()
     if unknown := set(args.names) - set(known):
         parser.error(f"there is no workload {', '.join(sorted(unknown))}; try {', '.join(known)}")
 
-    results = measure(programs / "workloads", list(dict.fromkeys(args.names)) or known, args.rounds)
+    names = list(dict.fromkeys(args.names)) or known
+    description = output_of(workloads, "--device", args.device, "--describe").strip()
+    device = description.split()[0]
+    ours: Command = [workloads, "--device", device, *names]
+    results = measure({"cotan": ours, **peer_commands(device, names)}, args.rounds)
+    faults = disagreements([*results, *cpu_references(workloads, results)])
     if args.json:
         for result in results:
             print(json.dumps(asdict(result)))
+    elif device != "cpu":
+        print(description, table(results, {}), gpu_verdict(results), sep="\n\n")
     else:
         print(table(results, small_program_costs(programs)))
         if not args.names:
             print(output_of(programs / "loop_scaling"), end="")
-    if faults := disagreements(results):
+    if faults:
         sys.exit("\n  ".join(["bench: results disagree", *faults]))
 
 

@@ -7,6 +7,9 @@ from itertools import combinations
 PEER_TITLES = {"jax": "JAX", "torch": "PyTorch"}
 NOT_JITTED = {"eager"}  # their first calls compile no program, so there is nothing to compare
 
+# On a GPU, this workload is to be level with JAX: within the noise of a timing.
+GPU_TARGET, LEVEL = "mlp_step", 0.95
+
 # Peers add up f32 values in different orders, and approximate functions differently.
 TOLERANCE = 1e-5
 
@@ -46,27 +49,46 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
-def workload_row(name: str, by_peer: dict[str, Result]) -> list[str]:
-    ours, jax = by_peer["cotan"], by_peer["jax"]
-    peer_times = [by_peer[peer].best_s for peer in PEER_TITLES]
-    row = [
-        name,
-        *map(duration, [ours.best_s, *peer_times]),
-        f"{min(peer_times) / ours.best_s:.2f}×",
-    ]
+def by_peer(results: Iterable[Result], workload: str) -> dict[str, Result]:
+    return {result.peer: result for result in results if result.workload == workload}
+
+
+def workload_row(name: str, runs: dict[str, Result], peers: Sequence[str]) -> list[str]:
+    ours = runs["cotan"]
+    row = [name, duration(ours.best_s)]
+    if peers:
+        row += [duration(runs[peer].best_s) if peer in runs else "skipped" for peer in peers]
+        times = [runs[peer].best_s for peer in peers if peer in runs]
+        row.append(f"{min(times) / ours.best_s:.2f}×" if times else "")
     if name not in NOT_JITTED:
-        row += map(duration, [ours.first_call_s, jax.first_call_s])
-        row.append(f"{jax.first_call_s / ours.first_call_s:.2f}×")
+        row.append(duration(ours.first_call_s))
+        if jax := runs.get("jax"):
+            row += [duration(jax.first_call_s), f"{jax.first_call_s / ours.first_call_s:.2f}×"]
     return row
 
 
 def table(results: Sequence[Result], cotan_only: dict[str, float]) -> str:
     """A row for each workload, then one for each time in `cotan_only`."""
-    rows = [["workload", "cotan", *PEER_TITLES.values(), "ratio", "first call", "JAX's", "ratio"]]
+    peers = [peer for peer in PEER_TITLES if any(result.peer == peer for result in results)]
+    heading = ["workload", "cotan"]
+    heading += [*(PEER_TITLES[peer] for peer in peers), "ratio"] if peers else []
+    heading += ["first call", "JAX's", "ratio"] if "jax" in peers else ["first call"]
+    rows = [heading]
     for name in dict.fromkeys(result.workload for result in results):
-        rows.append(workload_row(name, {r.peer: r for r in results if r.workload == name}))
+        rows.append(workload_row(name, by_peer(results, name), peers))
     rows += [[name, duration(seconds)] for name, seconds in cotan_only.items()]
 
     width = max(len(row[0]) for row in rows)
     lines = [name.ljust(width) + "".join(cell.rjust(12) for cell in rest) for name, *rest in rows]
-    return "\n".join([*lines, "", "A ratio is the fastest peer's time, or JAX's, over cotan's."])
+    if peers:
+        lines += ["", "A ratio is the fastest peer's time, or JAX's, over cotan's."]
+    return "\n".join(lines)
+
+
+def gpu_verdict(results: Iterable[Result]) -> str:
+    runs = by_peer(results, GPU_TARGET)
+    target = f"target, {GPU_TARGET} level with JAX ({LEVEL:.2f}× or more)"
+    if "jax" not in runs:
+        return f"{target}: not measured"
+    ratio = runs["jax"].best_s / runs["cotan"].best_s
+    return f"{target}: {ratio:.2f}×, {'met' if ratio >= LEVEL else 'MISSED'}"

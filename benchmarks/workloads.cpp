@@ -1,6 +1,8 @@
 // cotan's side of each workload. peers/workloads.py defines them, and their inputs.
 #include "workloads.hpp"
 
+#include "layernorm.hpp"
+
 #include <cmath>
 #include <tuple>
 #include <utility>
@@ -26,7 +28,7 @@ class Inputs {
     std::vector<T> values(shape.count().value());
     for (std::size_t k = 0; k < values.size(); ++k)
       values[k] = static_cast<T>(scale * std::sin(0.37 * static_cast<double>(k) + number_));
-    return ct::array(values, shape);
+    return ct::array(values, shape).to(ct::default_device());  // scalars too, as the peers have it
   }
 
   ct::DType dtype_;
@@ -45,11 +47,6 @@ struct Mlp {
 
 Dense next_dense(Inputs& inputs, int from, int to, double scale) {
   return {inputs.next({from, to}, scale), inputs.next({to}, scale)};
-}
-
-Array layernorm(const Array& x, const Array& gain, const Array& bias) {
-  const Array centred = x - ct::mean(x, -1, ct::keepdims);
-  return gain * centred * ct::rsqrt(ct::mean(ct::square(centred), -1, ct::keepdims) + 1e-5) + bias;
 }
 
 Array xent(const Array& logits, const Array& labels) {

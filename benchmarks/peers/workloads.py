@@ -1,11 +1,12 @@
 """Time reference workloads in JAX (jitted), PyTorch (eager) or CasADi (SX machine).
 
-Usage: workloads.py {jax,torch,casadi} [NAME...]
+Usage: workloads.py {jax,torch,casadi} [--gpu INDEX] [--start-only] [NAME...]
 
 Prints one JSON line per workload. `first_call_s` includes tracing and compiling,
 `best_s` is the best steady-state time per call, and `check` is the sum of all output
 elements. `norm`, their Euclidean norm, tells results apart where the sum cannot
 (softmax rows sum to 1; many gradients sum to 0). Both are accumulated in f64.
+On a GPU each call is waited for, and f32 products keep every bit: TF32 is off.
 
 Inputs are numbered from 1 in the order listed. Element k (row-major, from 0) of input
 j is scale * sin(0.37 * k + j), computed in f64 and then cast. Unless stated, scale is
@@ -19,6 +20,7 @@ j is scale * sin(0.37 * k + j), computed in f64 and then cast. Unless stated, sc
 
 import argparse
 import faulthandler
+import importlib
 import json
 import math
 import time
@@ -27,7 +29,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-import casadi
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -44,7 +45,7 @@ FIRST_CALL_LIMIT_S = 120
 MEASURE_S = 1.5
 BATCH_S = 0.005
 LEARNING_RATE = 0.1
-NAMESPACE: dict[str, Any] = {"jax": jnp, "torch": torch, "casadi": casadi}
+NAMESPACE: dict[str, Any] = {"jax": jnp, "torch": torch}
 
 
 def spec(*shape: int, scale: float = 1.0) -> Spec:
@@ -298,7 +299,8 @@ def gp_grad(peer: str) -> Call:
     def log_likelihood(p: list[Array], x: Array, y: Array) -> Array:
         (h,) = p
         kernel = xp.exp(h[0] - xp.exp(h[1]) / 2 * (x[:, None] - x) ** 2)
-        factor = xp.linalg.cholesky(kernel + xp.exp(h[2]) * xp.eye(512, dtype=x.dtype))
+        eye = xp.eye(512, dtype=x.dtype, device=x.device if peer == "torch" else None)
+        factor = xp.linalg.cholesky(kernel + xp.exp(h[2]) * eye)
         if peer == "torch":
             z = torch.linalg.solve_triangular(factor, y[:, None], upper=False)
         else:
@@ -327,6 +329,8 @@ def scalar(peer: str, operations: int) -> Call:
     (x,) = inputs(peer, spec(16), dtype=np.float64)
     if peer != "casadi":
         return gradient(peer, lambda p: scalar_expression(NAMESPACE[peer], p[0], operations), [x])
+
+    import casadi  # only here, so that a host without it can time the others
 
     symbol, out = casadi.SX.sym("x", 16), np.zeros(16)
     grad = casadi.gradient(scalar_expression(casadi, symbol, operations), symbol)
@@ -361,17 +365,52 @@ def best_time(run: Callable[[], object]) -> float:
     return min(times) / batch
 
 
-def measure(peer: str, name: str) -> dict[str, str | float]:
+def start_back_end(peer: str, gpu: int | None) -> None:
+    """Keep start-up out of the timings. Raises if the peer lacks the GPU."""
+    if peer == "jax":
+        jax.config.update("jax_enable_x64", True)
+        if gpu is not None:
+            jax.config.update("jax_default_device", jax.devices("cuda")[gpu])
+            jax.config.update("jax_default_matmul_precision", "highest")
+            jax.jit(jnp.matmul)(*jnp.ones((2, 256, 256), np.float32)).block_until_ready()
+        jax.jit(jnp.cos)(1.0).block_until_ready()
+    elif gpu is not None:
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.matmul(*torch.ones(2, 256, 256, device=f"cuda:{gpu}"))
+        torch.cuda.set_device(gpu)
+
+
+def set_up(peer: str, name: str, gpu: int | None) -> Call:
+    """A workload's call, with its inputs on the device."""
+    if peer != "torch" or gpu is None:
+        return WORKLOADS[name](peer)
+    # A default device slows every PyTorch op, so it must not outlast the inputs' making.
+    with torch.device("cuda", gpu):
+        run = WORKLOADS[name](peer)
+    torch.cuda.synchronize()
+
+    def run_and_wait() -> Sequence[Array]:
+        outputs = run()
+        torch.cuda.synchronize()
+        return outputs
+
+    return run_and_wait
+
+
+def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
     faulthandler.dump_traceback_later(FIRST_CALL_LIMIT_S, exit=True)
+    if peer == "casadi":
+        importlib.import_module(peer)  # before the clock starts
     before_setup = time.perf_counter()
-    run = WORKLOADS[name](peer)
+    run = set_up(peer, name, gpu)
     # CasADi traces during setup; the others only build their inputs there.
     start = before_setup if peer == "casadi" else time.perf_counter()
     outputs = jax.block_until_ready(run()) if peer == "jax" else run()
     first_call_s = time.perf_counter() - start
     faulthandler.cancel_dump_traceback_later()
 
-    flat = np.concatenate([np.asarray(o).ravel() for o in outputs], dtype=np.float64)
+    on_host = [np.asarray(o.cpu() if peer == "torch" else o) for o in outputs]
+    flat = np.concatenate([o.ravel() for o in on_host], dtype=np.float64)
     best_s = best_time((lambda: run()[-1].block_until_ready()) if peer == "jax" else run)
     return {
         "workload": name,
@@ -385,18 +424,23 @@ def measure(peer: str, name: str) -> dict[str, str | float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("peer", choices=NAMESPACE)
+    parser.add_argument("peer", choices=[*NAMESPACE, "casadi"])
+    parser.add_argument("--gpu", type=int, metavar="INDEX", help="run on this CUDA device")
+    parser.add_argument("--start-only", action="store_true", help="only see that the peer starts")
     parser.add_argument("names", nargs="*", metavar="NAME")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     known = [n for n in WORKLOADS if args.peer != "casadi" or n.startswith("scalar")]
     if unknown := set(args.names) - set(known):
         parser.error(f"{args.peer} has no {', '.join(sorted(unknown))}; try {', '.join(known)}")
 
-    if args.peer == "jax":
-        jax.config.update("jax_enable_x64", True)
-        jax.jit(jnp.cos)(1.0).block_until_ready()  # keep backend start-up out of the timings
+    if args.peer == "casadi" and args.gpu is not None:
+        parser.error("casadi runs only on the CPU")
+
+    start_back_end(args.peer, args.gpu)
+    if args.start_only:
+        return
     for name in args.names or known:
-        print(json.dumps(measure(args.peer, name)), flush=True)
+        print(json.dumps(measure(args.peer, name, args.gpu)), flush=True)
 
 
 if __name__ == "__main__":
