@@ -2,6 +2,7 @@
 #include "ops/table.hpp"
 
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -21,7 +22,9 @@ Words split(const std::string& text, char separator) {
 /// The lines under each heading.
 std::map<std::string, Words> read_references() {
   std::map<std::string, Words> sections;
-  std::ifstream file(COTAN_SOURCE_DIR "/tests/ops/references.txt");
+  const char* moved = std::getenv("COTAN_SOURCE_DIR");  // the GPU bundle brings its own copy
+  std::ifstream file(std::string(moved != nullptr ? moved : COTAN_SOURCE_DIR) +
+                     "/tests/ops/references.txt");
   std::string heading;
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with("  "))
