@@ -1,8 +1,8 @@
 // Loops and branches must agree with plain C++ ones, and must not copy what they can update. For a
 // longer run, or to repeat one program:
 //   COTAN_TEST_PROGRAMS=5000 COTAN_TEST_SEED=1000 compile_tests --gtest_filter='RandomControl.*'
-#include "compile/inspect.hpp"
 #include "compile/random_control.hpp"
+#include "support/inspect.hpp"
 
 #include <cstdlib>
 #include <set>
@@ -141,6 +141,20 @@ TEST(RandomControl, AgreesWithPlainLoopsAndIfs) {
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("COTAN_TEST_SEED=" + std::to_string(seed));
     EXPECT_NO_THROW(check(seed));
+  }
+}
+
+TEST(OnGpu, RandomControlAgreesWithPlainLoopsAndIfs) {
+  if (!is_on_gpu()) GTEST_SKIP() << "COTAN_TEST_DEVICE names no GPU";
+  const DefaultDevice on_cpu(cpu());
+  const std::uint64_t first = setting("COTAN_TEST_SEED", 0);
+  for (std::uint64_t seed = first; seed < first + setting("COTAN_TEST_PROGRAMS", 8); ++seed) {
+    const std::string_view transforms = stacks[seed % std::size(stacks)];
+    SCOPED_TRACE("COTAN_TEST_SEED=" + std::to_string(seed) +
+                 ", transforms: " + std::string(transforms));
+    const Arrays inputs = inputs_for(transforms, 2 + seed % 3);
+    expect_close(jit_native.run(transformed(seed, transforms, ControlStyle::recorded), inputs),
+                 eager_interpreted.run(transformed(seed, transforms, ControlStyle::plain), inputs));
   }
 }
 

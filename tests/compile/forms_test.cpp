@@ -1,5 +1,5 @@
 // The printer and the verifier of each intermediate form.
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // How many kernels a function takes, and how often it is compiled.
 #include "backends/native.hpp"
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 namespace cotan::test {
 namespace {

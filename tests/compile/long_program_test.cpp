@@ -1,7 +1,7 @@
 // Programs of very many scalar ops. No pass may recurse along one, and no function may grow with
 // it.
-#include "compile/inspect.hpp"
 #include "compile/pipeline.hpp"
+#include "support/inspect.hpp"
 
 #include <pthread.h>
 

@@ -1,6 +1,6 @@
 // What a call allocates, what it copies, and how much workspace it needs.
 #include "backends/native.hpp"
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 #include <thread>
 

@@ -1,5 +1,5 @@
 // Blocked products against a plain triple loop.
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 #include <fmt/format.h>
 

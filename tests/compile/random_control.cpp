@@ -1,6 +1,6 @@
 #include "compile/random_control.hpp"
 
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 #include <random>
 

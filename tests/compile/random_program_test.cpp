@@ -76,5 +76,33 @@ TEST(RandomPrograms, GiveTheSameResultsOnEveryEngine) {
   }
 }
 
+void check_on_gpu(std::uint64_t seed) {
+  const DefaultDevice on_cpu(cpu());
+  const RandomProgram program(seed);
+  const auto agrees = [&](const Arrays& results) {
+    return program.agrees_with(device_put(results, cpu()));
+  };
+  const auto on_gpu = [&](const Arrays& arguments) {
+    const DefaultDevice device(test_device());
+    return program(arguments);
+  };
+  const auto jitted = jit(on_gpu);
+  Arrays arguments = device_put(program.inputs(), test_device());
+  EXPECT_TRUE(agrees(jitted(arguments)));
+  if (is_thorough() && seed % 4 == 0) {
+    EXPECT_TRUE(agrees(on_gpu(arguments))) << "eager";
+  }
+  EXPECT_TRUE(agrees(jitted(std::move(arguments)))) << "with its arguments moved in";
+}
+
+TEST(OnGpu, RandomProgramsAgreeWithTheCpu) {
+  if (!is_on_gpu()) GTEST_SKIP() << "COTAN_TEST_DEVICE names no GPU";
+  const std::uint64_t first = setting("COTAN_TEST_SEED", 0);
+  for (std::uint64_t seed = first; seed < first + setting("COTAN_TEST_PROGRAMS", 12); ++seed) {
+    SCOPED_TRACE("COTAN_TEST_SEED=" + std::to_string(seed));
+    EXPECT_NO_THROW(check_on_gpu(seed));
+  }
+}
+
 }  // namespace
 }  // namespace cotan::test

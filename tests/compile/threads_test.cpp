@@ -1,5 +1,5 @@
-#include "compile/inspect.hpp"
 #include "core/thread_pool.hpp"
+#include "support/inspect.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -108,7 +108,7 @@ TEST(Gradients, RepeatedReadsAddUp) {
 }
 
 TEST(Gradients, OnlyTheLastOfRepeatedWritesCounts) {
-  const Op write = OP(zeros({2}, f64).at(b).set(a));
+  const Op write = OP(zeros({2}, f64).to(a.device()).at(b).set(a));
   check(write, {list({5, 8}), list({1, 1}, i32)}, list({0, 8}));
   check(slope(write), {list({5, 8}), list({1, 1}, i32)}, list({0, 1}));
   const std::vector<Host> many = {long_list(5, 8, {130}), long_list(1, 0, {3, 40}, i32)};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 namespace cotan::test {
 
@@ -27,6 +28,16 @@ Call call_of(const Row& row, const Case& c) {
   };
   return {function, c.operands};
 }
+
+/// A call, and what it must give.
+struct Check {
+  Call call;
+  Hosts expected;
+  Margin margin;
+  bool scales_with_result = false;  // the margin's floor is the size of the largest element
+  std::string about = {};
+};
+using Checks = std::vector<Check>;
 
 std::string describe(const Mode& mode, const Hosts& operands) {
   std::string text = std::string(mode.name) + ", on";
@@ -68,6 +79,22 @@ Real largest_finite(const Host& x) {
   return largest;
 }
 
+void expect(const Mode& mode, const Checks& checks) {
+  std::vector<Call> calls;
+  for (const Check& check : checks) calls.push_back(check.call);
+  const std::vector<Hosts> results = run_together(mode, calls);
+  for (std::size_t i = 0; i < checks.size(); ++i) {
+    const auto& [call, expected, margin, scales, about] = checks[i];
+    SCOPED_TRACE(about + " call " + std::to_string(i) + ", " + describe(mode, call.operands));
+    ASSERT_EQ(results[i].size(), expected.size());
+    for (std::size_t k = 0; k < expected.size(); ++k) {
+      Margin own = margin;
+      if (scales) own.floor = 1 + largest_finite(expected[k]);
+      EXPECT_TRUE(matches(results[i][k], expected[k], own));
+    }
+  }
+}
+
 // Values.
 
 testing::AssertionResult matches_digest(const Host& actual, const Case& c) {
@@ -91,13 +118,14 @@ void expand_digest(const Row& row, Case& c) {
   c.is_digest = false;
 }
 
-void expect_values(const Mode& mode, const Row& row, const std::vector<Case>& cases) {
-  std::vector<Call> calls;
-  for (const Case& c : cases) calls.push_back(call_of(row, c));
-  const std::vector<Hosts> results = run_together(mode, calls);
-  for (std::size_t i = 0; i < cases.size(); ++i)
-    EXPECT_TRUE(matches(results[i][0], cases[i].expected, cases[i].margin))
-        << describe(mode, cases[i].operands);
+Checks value_checks(const Row& row, bool only_for_compiling) {
+  Checks checks;
+  for (Case& c : row.cases()) {
+    if (only_for_compiling && !c.compile) continue;
+    if (c.is_digest) expand_digest(row, c);
+    checks.push_back({call_of(row, c), {c.expected}, c.margin});
+  }
+  return checks;
 }
 
 // Derivatives.
@@ -167,14 +195,6 @@ void expect_finite_differences(const Call& c, const Hosts& gradient) {
   }
 }
 
-void expect_gradient(const Hosts& actual, const Hosts& wide, DType dtype) {
-  ASSERT_EQ(actual.size(), wide.size());
-  for (std::size_t k = 0; k < wide.size(); ++k) {
-    const Margin margin{.narrow = 1e-4, .wide = 1e-10, .floor = 1 + largest_finite(wide[k])};
-    EXPECT_TRUE(matches(actual[k], {dtype, wide[k].shape, wide[k].values}, margin));
-  }
-}
-
 Case widened(Case c) {
   c.dtype = f64;
   for (Host& operand : c.operands)
@@ -183,27 +203,21 @@ Case widened(Case c) {
 }
 
 /// Finite differences vouch for the eager f64 derivative, and that for the other modes and for f32.
-void expect_derivatives(const Row& row, const std::vector<Case>& cases, int order) {
+Checks derivative_checks(const Row& row, const std::vector<Case>& cases, int order) {
   const auto derivative = [&](const Case& c, int times) {
     Call result = call_of(row, c);
     while (times-- > 0) result = differentiated(result);
     return result;
   };
-  std::vector<Call> calls;
-  std::vector<Hosts> expected;
+  Checks checks;
   for (const Case& c : cases) {
     const Call below = derivative(widened(c), order - 1);
-    expected.push_back(run_plainly(differentiated(below)));
-    expect_finite_differences(below, expected.back());
-    calls.push_back(derivative(c, order));
+    Hosts expected = run_plainly(differentiated(below));
+    expect_finite_differences(below, expected);
+    for (Host& slope : expected) slope.dtype = c.dtype;
+    checks.push_back({derivative(c, order), expected, {.narrow = 1e-4, .wide = 1e-10}, true});
   }
-  for (const Mode& mode : {eager_interpreted, jit_interpreted, jit_native}) {
-    const std::vector<Hosts> results = run_together(mode, calls);
-    for (std::size_t i = 0; i < cases.size(); ++i) {
-      SCOPED_TRACE(describe(mode, cases[i].operands));
-      expect_gradient(results[i], expected[i], cases[i].dtype);
-    }
-  }
+  return checks;
 }
 
 /// The cases that have a derivative: both dtypes of the first shape, and one of each other.
@@ -275,10 +289,13 @@ Call inside_control_flow(const Call& c) {
   return {wrapped, c.operands};
 }
 
-/// Adds a call that maps `c` over two lanes of the operands in `batched`, a bit for each, and what
-/// the lanes give one at a time. The second lane has the elements in reverse.
-void add_mapped(const Call& c, unsigned batched, std::vector<Call>& calls,
-                std::vector<Hosts>& expected) {
+Check agreement(Call call, Hosts expected) {
+  return {std::move(call), std::move(expected), {.narrow = 1e-4, .wide = 1e-9}, true};
+}
+
+/// Maps `c` over two lanes of the operands in `batched`, a bit for each, and expects what the lanes
+/// give one at a time. The second lane has the elements in reverse.
+Check mapped(const Call& c, unsigned batched) {
   Call second = c, both = c;
   for (std::size_t k = 0; k < c.operands.size(); ++k) {
     if ((batched >> k) % 2 == 0) continue;
@@ -288,38 +305,47 @@ void add_mapped(const Call& c, unsigned batched, std::vector<Call>& calls,
     both.operands[k].values.insert(both.operands[k].values.end(), values.begin(), values.end());
   }
   both.function = [f = c.function, batched](const Arrays& operands) {
-    Arrays mapped;
+    Arrays lanes;
     for (std::size_t k = 0; k < operands.size(); ++k)
-      if ((batched >> k) % 2 == 1) mapped.push_back(operands[k]);
+      if ((batched >> k) % 2 == 1) lanes.push_back(operands[k]);
     return vmap([&](const Arrays& lane) {
       Arrays merged = operands;
       for (std::size_t k = 0, next = 0; k < merged.size(); ++k)
         if ((batched >> k) % 2 == 1) merged[k] = lane[next++];
       return f(merged);
-    })(mapped);
+    })(lanes);
   };
-  calls.push_back(both);
 
-  Hosts& lanes = expected.emplace_back(run_plainly(c));
+  Hosts lanes = run_plainly(c);
   const Hosts others = run_plainly(second);
   for (std::size_t k = 0; k < lanes.size(); ++k) {
     lanes[k].shape.insert(0, 2);
     lanes[k].values.insert(lanes[k].values.end(), others[k].values.begin(), others[k].values.end());
   }
+  return agreement(both, lanes);
 }
 
-void expect_agreement(const std::vector<Call>& calls, const std::vector<Hosts>& expected) {
-  for (const Mode& mode : {eager_interpreted, jit_native}) {
-    const std::vector<Hosts> results = run_together(mode, calls);
-    for (std::size_t i = 0; i < calls.size(); ++i) {
-      SCOPED_TRACE("call " + std::to_string(i) + ", " + describe(mode, calls[i].operands));
-      ASSERT_EQ(results[i].size(), expected[i].size());
-      for (std::size_t k = 0; k < results[i].size(); ++k)
-        EXPECT_TRUE(
-            matches(results[i][k], expected[i][k],
-                    {.narrow = 1e-4, .wide = 1e-9, .floor = 1 + largest_finite(expected[i][k])}));
-    }
-  }
+Checks batch_checks(const Row& row) {
+  const std::vector<Case> cases = row.cases();
+  const auto smooth = std::ranges::find_if(cases, &Case::is_smooth);
+  const Call c = call_of(row, smooth != cases.end() ? *smooth : cases.front());
+  Checks checks{agreement(inside_control_flow(c), run_plainly(c))};
+  for (unsigned batched = 1; batched < 1U << c.operands.size(); ++batched)
+    checks.push_back(mapped(c, batched));
+  return checks;
+}
+
+Checks mixed_checks(const Row& row) {
+  const Call c = call_of(row, widened(smooth_cases(row).front()));
+  const Call first = differentiated(c), looped = inside_control_flow(c);
+  const Hosts slope = run_plainly(pulled_back(c)), curvature = run_plainly(pulled_back(first));
+  return {agreement(pushed_forward(c), slope),
+          agreement(pushed_forward(first), curvature),
+          agreement(differentiated(pushed_forward(c)), run_plainly(differentiated(pulled_back(c)))),
+          agreement(pushed_forward(pushed_forward(c)), run_plainly(pulled_back(pulled_back(c)))),
+          agreement(pushed_forward(looped), slope),
+          agreement(pulled_back(differentiated(looped)), curvature),
+          mapped(first, (1U << c.operands.size()) - 1)};
 }
 
 std::vector<Row> every_row() {
@@ -338,59 +364,94 @@ std::vector<Row> differentiable_rows() {
 class Values : public testing::TestWithParam<Row> {};
 class Slopes : public testing::TestWithParam<Row> {};
 
+// What the interpreter does is the same at every vector width, so one run of the suite checks it.
+void expect_in(std::initializer_list<Mode> modes, const Checks& checks) {
+  const bool is_repeat =
+      std::getenv("COTAN_ISA") != nullptr && detail::selected_isa() != detail::Isa::baseline;
+  for (const Mode& mode : modes)
+    if (mode.engine != detail::Engine::interpreter || !is_repeat) expect(mode, checks);
+}
+
 TEST_P(Values, MatchTheReference) {
-  const Row& row = GetParam();
-  std::vector<Case> cases = row.cases();
-  ASSERT_FALSE(cases.empty());
-  for (Case& c : cases)
-    if (c.is_digest) expand_digest(row, c);
-  expect_values(eager_interpreted, row, cases);
-  expect_values(jit_interpreted, row, cases);
+  const Checks checks = value_checks(GetParam(), false);
+  ASSERT_FALSE(checks.empty());
+  expect_in({eager_interpreted, jit_interpreted}, checks);
   // Eager kernels are compiled one by one, so one case stands for the rest.
-  expect_values(eager_native, row, {cases.front()});
-  std::erase_if(cases, [](const Case& c) { return !c.compile; });
-  expect_values(jit_native, row, cases);
+  expect(eager_native, {checks.front()});
+  expect(jit_native, value_checks(GetParam(), true));
 }
 
 TEST_P(Slopes, GradMatchesFiniteDifferences) {
-  expect_derivatives(GetParam(), smooth_cases(GetParam()), 1);
+  expect_in({eager_interpreted, jit_interpreted, jit_native},
+            derivative_checks(GetParam(), smooth_cases(GetParam()), 1));
 }
 
 TEST_P(Slopes, GradOfGradMatchesFiniteDifferences) {
-  expect_derivatives(GetParam(), {widened(smooth_cases(GetParam()).front())}, 2);
+  expect_in({eager_interpreted, jit_interpreted, jit_native},
+            derivative_checks(GetParam(), {widened(smooth_cases(GetParam()).front())}, 2));
 }
 
 TEST_P(Values, VmapMatchesOneLaneAtATime) {
-  const std::vector<Case> cases = GetParam().cases();
-  const auto smooth = std::ranges::find_if(cases, &Case::is_smooth);
-  const Call c = call_of(GetParam(), smooth != cases.end() ? *smooth : cases.front());
-  std::vector<Call> calls{inside_control_flow(c)};
-  std::vector<Hosts> expected{run_plainly(c)};
-  for (unsigned batched = 1; batched < 1U << c.operands.size(); ++batched)
-    add_mapped(c, batched, calls, expected);
-  expect_agreement(calls, expected);
+  expect_in({eager_interpreted, jit_native}, batch_checks(GetParam()));
 }
 
 TEST_P(Slopes, EveryMixOfTransformsMatchesGrad) {
-  const Call c = call_of(GetParam(), widened(smooth_cases(GetParam()).front()));
-  const Call first = differentiated(c), looped = inside_control_flow(c);
-  const Hosts slope = run_plainly(pulled_back(c)), curvature = run_plainly(pulled_back(first));
-  std::vector<Call> calls{pushed_forward(c),
-                          pushed_forward(first),
-                          differentiated(pushed_forward(c)),
-                          pushed_forward(pushed_forward(c)),
-                          pushed_forward(looped),
-                          pulled_back(differentiated(looped))};
-  std::vector<Hosts> expected{slope,
-                              curvature,
-                              run_plainly(differentiated(pulled_back(c))),
-                              run_plainly(pulled_back(pulled_back(c))),
-                              slope,
-                              curvature};
-  add_mapped(first, (1U << c.operands.size()) - 1, calls, expected);
-  expect_agreement(calls, expected);
+  expect_in({eager_interpreted, jit_native}, mixed_checks(GetParam()));
 }
 
+// A GPU's compiler takes long to start, so there several rows share a program.
+
+constexpr std::size_t rows_together = 8;
+
+class OnGpu : public testing::TestWithParam<std::size_t> {
+ protected:
+  void SetUp() override {
+    if (!is_on_gpu()) GTEST_SKIP() << "COTAN_TEST_DEVICE names no GPU";
+  }
+
+  static Checks of_each_row(const std::function<Checks(const Row&)>& checks_of) {
+    const std::vector<Row> rows = every_row();
+    Checks all;
+    for (std::size_t i = GetParam(); i < std::min(GetParam() + rows_together, rows.size()); ++i)
+      for (Check& check : checks_of(rows[i]))
+        all.emplace_back(std::move(check)).about = rows[i].name;
+    return all;
+  }
+};
+
+TEST_P(OnGpu, Values) {
+  expect(jit_native, of_each_row([](const Row& row) { return value_checks(row, true); }));
+}
+
+TEST_P(OnGpu, GradAndVmap) {
+  expect(jit_native, of_each_row([](const Row& row) {
+           Checks checks = batch_checks(row);
+           std::vector<Case> smooth = smooth_cases(row);
+           if (!is_thorough()) {
+             checks = {checks.back()};
+             smooth.resize(std::min<std::size_t>(smooth.size(), 1));
+           }
+           for (Check& check : derivative_checks(row, smooth, 1))
+             checks.push_back(std::move(check));
+           return checks;
+         }));
+}
+
+TEST_P(OnGpu, EveryMixOfTransforms) {
+  if (!is_thorough()) GTEST_SKIP() << "COTAN_TEST_THOROUGH is not set";
+  expect(jit_native, of_each_row([](const Row& row) {
+           return smooth_cases(row).empty() ? Checks() : mixed_checks(row);
+         }));
+}
+
+// Only the operands say where these are to run.
+TEST_P(OnGpu, EagerOpsStayOnTheirOperandsDevice) {
+  expect(eager_native,
+         of_each_row([](const Row& row) { return Checks{value_checks(row, true).front()}; }));
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, OnGpu,
+                         testing::Range<std::size_t>(0, every_row().size(), rows_together));
 INSTANTIATE_TEST_SUITE_P(Ops, Values, testing::ValuesIn(every_row()),
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Ops, Slopes, testing::ValuesIn(differentiable_rows()),

@@ -33,6 +33,8 @@ Device test_device() {
   return device;
 }
 
+bool is_thorough() { return std::getenv("COTAN_TEST_THOROUGH") != nullptr; }
+
 void collect_cuda_sources(std::string folder) {
   std::filesystem::create_directories(source_folder = std::move(folder));
   detail::set_gpu_observer(print_for_cuda);

@@ -40,8 +40,7 @@ Arrays Mode::run(const Function& f, const Arrays& inputs) const {
   const Device device = engine == detail::Engine::interpreter ? cpu() : test_device();
   const DefaultDevice default_device(jitted ? device : cpu());
   const Arrays placed = device_put(inputs, device);
-  if (!jitted) return f(placed);
-  return jit([&](const Arrays& traced) { return f(traced); })(placed);
+  return jitted ? jit([&](const Arrays& traced) { return f(traced); })(placed) : f(placed);
 }
 
 void expect_result(const Op& op, const Arrays& operands, const Host& expected, const Margin& margin,

@@ -1,5 +1,6 @@
 // Nested loops and branches under every transform. Each program has a twin in plain C++ control
 // flow, whose derivatives come from finite differences.
+#include "support/device.hpp"
 #include "transforms/checks.hpp"
 
 #include <functional>
@@ -149,15 +150,37 @@ Array each_row(const Function& f, const Array& rows) {
 
 class Composition : public testing::TestWithParam<Program> {
  protected:
-  static void expect(const char* what, const Function& g, const Array& x, const Array& expected) {
-    for (const bool jitted : {false, true}) {
-      const Array actual = jitted ? ct::jit(g)(x) : g(x);
+  struct Claim {
+    const char* what;
+    Function g;
+    Array at, expected;
+
+    void expect_of(const Array& actual, const char* how) const {
       EXPECT_TRUE(actual.shape() == expected.shape() &&
-                  ct::allclose(actual, expected, {.rtol = 1e-5, .atol = 1e-5}))
-          << what << (jitted ? ", jitted: " : ": ") << actual << " is not " << expected;
+                  ct::allclose(actual.to(ct::cpu()), expected, {.rtol = 1e-5, .atol = 1e-5}))
+          << what << ", " << how << ": " << actual << " is not " << expected;
+    }
+  };
+
+  // A GPU's compiler takes long to start, so there the claims share a program.
+  void expect(const std::vector<Claim>& claims) const {
+    std::vector<Array> points;
+    for (const Claim& claim : claims) points.push_back(claim.at.to(ct::test::test_device()));
+    const auto all = [&](std::vector<Array> at) {
+      for (std::size_t i = 0; i < claims.size(); ++i) at[i] = claims[i].g(at[i]);
+      return at;
+    };
+    const bool is_on_gpu = ct::test::is_on_gpu();
+    const std::vector<Array> together = is_on_gpu ? ct::jit(all)(points) : std::vector<Array>();
+    for (std::size_t i = 0; i < claims.size(); ++i) {
+      const Claim& claim = claims[i];
+      claim.expect_of(is_on_gpu ? together[i] : ct::jit(claim.g)(points[i]), "jitted");
+      const ct::DefaultDevice device(points[i]);
+      if (!is_on_gpu || ct::test::is_thorough()) claim.expect_of(claim.g(points[i]), "eager");
     }
   }
 
+  const ct::DefaultDevice references{ct::cpu()};
   const ct::DefaultDtypes wide{ct::f64};
   const Function f = GetParam().traced, plain = GetParam().plain;
   const Function slope = [&](const Array& at) { return difference(plain, at, 1e-4); };
@@ -168,28 +191,29 @@ class Composition : public testing::TestWithParam<Program> {
 };
 
 TEST_P(Composition, FirstOrder) {
-  expect("value", f, x, plain(x));
-  expect("grad", ct::grad(f), x, slope(x));
-  expect("forward grad", ct::grad(f, ct::Forward{.chunk = 2}), x, slope(x));
-  expect("jvp", [&](Array at) { return ct::jvp(f, at, x).second; }, x, ct::dot(slope(x), x));
+  expect({{"value", f, x, plain(x)},
+          {"grad", ct::grad(f), x, slope(x)},
+          {"forward grad", ct::grad(f, ct::Forward{.chunk = 2}), x, slope(x)},
+          {"jvp", [&](Array at) { return ct::jvp(f, at, at).second; }, x, ct::dot(slope(x), x)}});
 }
 
 TEST_P(Composition, SecondOrder) {
   const Array expected = curvature(x);
   const Function reverse = ct::grad(f), forward = ct::jacfwd(f);
-  expect("forward of reverse", ct::jacfwd(reverse), x, expected);
-  expect("reverse of reverse", ct::jacrev(reverse), x, expected);
-  expect("forward of forward", ct::jacfwd(forward), x, expected);
-  expect("reverse of forward", ct::jacrev(forward), x, expected);
+  expect({{"forward of reverse", ct::jacfwd(reverse), x, expected},
+          {"reverse of reverse", ct::jacrev(reverse), x, expected},
+          {"forward of forward", ct::jacfwd(forward), x, expected},
+          {"reverse of forward", ct::jacrev(forward), x, expected}});
 }
 
 TEST_P(Composition, Batched) {
   const Function lanes = ct::vmap(f), total = [&](Array all) { return ct::sum(lanes(all)); };
   const Array slopes = each_row(slope, rows);
-  expect("vmap", lanes, rows, each_row(plain, rows));
-  expect("vmap of grad", ct::vmap(Function(ct::grad(f)), {.chunk = 2}), rows, slopes);
-  expect("grad of vmap", ct::grad(total), rows, slopes);
-  expect("vmap of hessian", ct::vmap(Function(ct::hessian(f))), rows, each_row(curvature, rows));
+  expect(
+      {{"vmap", lanes, rows, each_row(plain, rows)},
+       {"vmap of grad", ct::vmap(Function(ct::grad(f)), {.chunk = 2}), rows, slopes},
+       {"grad of vmap", ct::grad(total), rows, slopes},
+       {"vmap of hessian", ct::vmap(Function(ct::hessian(f))), rows, each_row(curvature, rows)}});
 }
 
 INSTANTIATE_TEST_SUITE_P(Programs, Composition, testing::ValuesIn(programs),

@@ -98,6 +98,8 @@ TEST(ForwardGrad, IsMadeOnceForEachSize) {
     const ct::detail::Counters before = ct::detail::counters();
     for (int call = 0; call < 10; ++call) (void)gradient(x);
     EXPECT_EQ(ct::detail::counters().compiles, before.compiles);
+    EXPECT_EQ(ct::detail::counters().driver_allocations, before.driver_allocations);
+    if (x.device() != ct::cpu()) continue;
     EXPECT_EQ(ct::detail::counters().buffers, before.buffers + 10);  // the results
   }
   EXPECT_EQ(traces, 2);

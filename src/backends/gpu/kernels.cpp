@@ -130,13 +130,16 @@ void GpuKernels::run_with_tapes(std::size_t kernel, std::int64_t blocks, Argumen
     std::uint64_t asked = 0;
     gpu_.download(&asked, heap.data(), sizeof asked);
     if (fetch_failure(frame) || asked <= bytes - tape_heap_header) {
+      tapes.heap_bytes = bytes;
+      if (asked == 0) return;
       frame.tape_bytes += heap.capacity();
       frame.tapes.push_back(std::move(heap));
-      tapes.heap_bytes = bytes;
       return;
     }
     if (bytes >= room) tapes::fail_on_size(frame);
-    bytes = std::max(2 * bytes, 2 * std::min<std::size_t>(asked, 8 * bytes));
+    // Twice what is known to be needed, but other tapes may want some of the room too.
+    const std::size_t needed = std::min<std::size_t>(asked + tape_heap_header, room);
+    bytes = needed + std::min(needed, (room - needed) / 4);
     for (std::size_t i = 0; i < originals.size(); ++i)
       gpu_.copy(unpack<void*>(arguments[tapes.updated[i].parameter].bits), originals[i].data(),
                 tapes.updated[i].bytes(frame.sizes));

@@ -1,5 +1,5 @@
 // The C text of each pure scalar op. It computes what `loops/evaluate.hpp` does, with no undefined
-// behaviour. Operands are names or bracketed, and a bool is a u8 that holds 0 or 1.
+// behaviour. Operands are names or bracketed, and a bool in memory is a u8 that holds 0 or 1.
 #pragma once
 
 #include "backends/source/dialect.hpp"

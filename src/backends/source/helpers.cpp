@@ -13,7 +13,8 @@ static_assert(sizeof(tapes::Header) == 16 && offsetof(tapes::Header, element_byt
 
 constexpr std::string_view create_tape =
     R"($function u64 create_tape($global u64* heap, u64 capacity, i64 dtype, i64 bytes, i64 size) {
-  const u64 needed = (u64)size > capacity / bytes ? capacity : 16 + (size * bytes + 15) / 16 * 16;
+  const u64 most = (u64)1 << 40;  // more than any device has, and the count cannot wrap
+  const u64 needed = (u64)size > most / bytes ? most : 16 + (size * bytes + 15) / 16 * 16;
   const u64 start = 16 + take_from_heap(heap, needed);
   if (start + needed > capacity) return 0;
   $global u64* header = heap + start / 8;
@@ -31,6 +32,14 @@ constexpr std::string_view resize_tape =
     return tape;
   }
   const i64 bytes = header[1] & 255;
+  if ((u64)size <= capacity / bytes) {  // the newest tape of the heap grows where it is
+    const u64 top = tape - (u64)(heap + 2) + (header[0] * bytes + 15) / 16 * 16;
+    const u64 higher = tape - (u64)(heap + 2) + (size * bytes + 15) / 16 * 16;
+    if (tape > (u64)heap && 16 + higher <= capacity && $swap(heap, top, higher) == top) {
+      header[0] = size;
+      return tape;
+    }
+  }
   const u64 larger = create_tape(heap, capacity, header[1] >> 8 & 255, bytes, size);
   for (u64 i = 0; larger != 0 && i < header[0] * bytes; ++i)
     (($global u8*)larger)[i] = (($global u8*)tape)[i];
@@ -73,6 +82,7 @@ std::string SourceHelpers::define(std::string name, std::string source) {
   if (!names_.insert(name).second) return name;
   replace_all(source, "$function ", dialect_.function);
   replace_all(source, "$global ", dialect_.global);
+  replace_all(source, "$swap", dialect_.compare_exchange_64);
   text_ += '\n' + source;
   return name;
 }

@@ -95,7 +95,7 @@ class KernelPrinter {
 
   const std::string& define(Id id) { return names_[id] = fmt::format("v{}", next_number_++); }
   void let(Id id, const std::string& value) {
-    const std::string type = type_of(id);
+    const std::string type = kernel_[id].type == Type{bool_} ? "bool" : type_of(id);
     line("{0} {1} = ({0})({2});", type, define(id), value);
   }
 

@@ -19,16 +19,20 @@ void walk_item(const Function& function, Id item, const F& f) {
   if (function[item].has_body()) function.walk(function[item].body, f);
 }
 
+// Each kernel computes these for itself, so that it sees which memory they are part of.
+bool is_address(const Instr& instr) { return instr.is_pure() && instr.type.is_buffer(); }
+
 // What the old host function's values have become.
 struct Whereabouts {
   explicit Whereabouts(const Program& program, const GpuTarget& target)
       : sides(choose_sides(program, target)), uses(program.host), places(program.host) {
-    program.host.walk(entry_block, [&](Id, const Instr& instr) {
-      program.host.for_each_use(instr, [&](Id use) { ++uses[use]; });
+    program.host.walk(entry_block, [&](Id id, const Instr& instr) {
+      const bool may_repeat = is_address(instr) && sides[id] == Side::device;
+      program.host.for_each_use(instr, [&](Id use) { uses[use] += may_repeat ? 2 : 1; });
     });
   }
 
-  ValueTable<Side> sides;
+  Sides sides;
   ValueTable<int> uses;
   ValueTable<Value> places;  // in the workspace, for those on the device that outlive their run
 };
@@ -84,7 +88,7 @@ class RunWriter final : public OneThread {
   void capture(Id id) {
     const Instr& instr = from[id];
     if (mapped(id).exists()) return;
-    if (where_.sides[id] == Side::device) {
+    if (where_.sides[id] == Side::device && !is_address(instr)) {
       const Value place = outlined.pass(where_.places[id]);
       if (instr.op != Op::allocate) {
         mapped(id) = to.load({place});
@@ -93,7 +97,7 @@ class RunWriter final : public OneThread {
       // A variable is worked on in registers.
       to.copy(mapped(id) = to.allocate(instr.type.dtype, instr.size()), place, instr.size());
     } else if (instr.op == Op::constant || instr.op == Op::size || instr.op == Op::failed ||
-               instr.op == Op::offset) {
+               is_address(instr)) {
       from.for_each_use(instr, [&](Id use) { capture(use); });
       rewrite(id);
     } else {
@@ -104,7 +108,7 @@ class RunWriter final : public OneThread {
   void save(std::span<const Id> run) {
     for (const Id id : run) {
       const Instr& instr = from[id];
-      if (uses_[id].count == where_.uses[id]) continue;
+      if (uses_[id].count == where_.uses[id] || is_address(instr)) continue;
       where_.places[id] = outlined.host.allocate(
           instr.type.dtype, instr.op == Op::allocate ? instr.size() : Dim(1), Space::workspace);
       save(id);
@@ -169,9 +173,12 @@ class Offloader final : public Rewriter {
   void rewrite(Id id) override {
     const Instr& instr = from[id];
     if (where_.sides[id] != Side::host) {
-      // A kernel with tapes may have to run again, so nothing comes before them in it.
       const bool is_lanes = where_.sides[id] == Side::lanes;
-      if (is_lanes || (instr.has_body() && calls_for_tapes(from, instr.body))) end_run();
+      // A kernel with tapes may have to run again, and a slice of a tape cannot be restored.
+      if (is_lanes || (where_.sides.host_reaches_into_tapes && instr.has_body() &&
+                       calls_for_tapes(from, instr.body)))
+        end_run();
+
       run_.push_back(id);
       if (is_lanes) end_run();
       return;

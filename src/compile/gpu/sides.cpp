@@ -30,13 +30,15 @@ class Chooser {
         target_(target),
         is_fetched_(host_) {
     place_control(entry_block);
+    sides.host_reaches_into_tapes = reaches_into_tapes(entry_block);
+    place_calls(entry_block);
     do {
       has_changed_ = false;
       propagate(entry_block);
     } while (has_changed_);
   }
 
-  ValueTable<Side> sides;
+  Sides sides;
 
  private:
   [[nodiscard]] double lanes_of(const Instr& loop) const {
@@ -75,13 +77,14 @@ class Chooser {
   }
 
   // A kernel whose tapes did not fit runs again, after what it updates in place is restored. That
-  // takes the size of the memory, which is not known for a slice of a tape.
+  // takes the size of the memory, which is not known for a slice of an outer loop's tape.
   [[nodiscard]] bool can_run_again(BlockId block) const {
     const ValueTable<bool> inside = defined_in(host_, block);
     std::set<Id> read, written;
     const auto note = [&](Id buffer, bool writes) {
       const Id base = host_.base_of(buffer);
-      if (host_[base].op == Op::buffer_at && !inside[base]) (writes ? written : read).insert(base);
+      if (host_[base].op == Op::buffer_at && !inside[buffer])
+        (writes ? written : read).insert(base);
     };
     host_.walk(block, [&](Id, const Instr& instr) {
       for (std::size_t i = 0; i < instr.operands.size(); ++i) {
@@ -126,9 +129,43 @@ class Chooser {
         });
         continue;
       }
-      if (instr.op == Op::loop || instr.op == Op::call)
-        for (const Id operand : instr.operands) is_fetched_[operand] = true;
-      if (instr.has_body()) place_control(instr.body);
+      if (!instr.has_body()) continue;
+      for (const Id operand : instr.operands)
+        is_fetched_[instr.op == Op::branch ? subject_of(operand) : operand] = true;
+      place_control(instr.body);
+    }
+  }
+
+  // What a condition compares with constants, so that the ways of a branch share one read.
+  [[nodiscard]] Id subject_of(Id condition) const {
+    const Instr& instr = host_[condition];
+    if (!instr.is_pure() || instr.type.dtype != bool_) return condition;
+    std::set<Id> subjects;
+    for (const Id operand : instr.operands)
+      if (host_[operand].op != Op::constant) subjects.insert(subject_of(operand));
+    return subjects.size() == 1 ? *subjects.begin() : condition;
+  }
+
+  // Whether the host needs the address of a tape's slices.
+  [[nodiscard]] bool reaches_into_tapes(BlockId block) const {
+    return std::ranges::any_of(host_[block].instrs, [&](Id id) {
+      const Instr& instr = host_[id];
+      if (instr.has_body()) return sides[id] == Side::host && reaches_into_tapes(instr.body);
+      return !instr.is_pure() && std::ranges::any_of(instr.operands, [&](Id operand) {
+        return host_[host_.base_of(operand)].op == Op::buffer_at;
+      });
+    });
+  }
+
+  void place_calls(BlockId block) {
+    for (const Id id : host_[block].instrs) {
+      const Instr& instr = host_[id];
+      if (instr.has_body() && sides[id] == Side::host) place_calls(instr.body);
+      if (instr.op != Op::call) continue;
+      if (host_.callees[instr.immediate].kind == Callee::Kind::tape &&
+          !sides.host_reaches_into_tapes)
+        sides[id] = Side::device;
+      for (const Id operand : instr.operands) is_fetched_[operand] |= sides[id] == Side::host;
     }
   }
 
@@ -142,8 +179,9 @@ class Chooser {
     for (const Id id : host_[block].instrs) {
       const Instr& instr = host_[id];
       if (instr.has_body() && sides[id] == Side::host) propagate(instr.body);
-      if (instr.type.is_buffer() ||
-          !(instr.is_pure() || instr.is_access() || instr.op == Op::check))
+      if (!instr.is_pure() && !instr.is_access() && instr.op != Op::check) continue;
+      if (instr.type.is_buffer() &&
+          (sides.host_reaches_into_tapes || host_[host_.base_of(id)].op != Op::buffer_at))
         continue;
       bool needs_device = instr.is_access() && !is_variable(instr.operands[0]);
       host_.for_each_use(
@@ -158,12 +196,13 @@ class Chooser {
   const Function& host_;
   const GpuTarget& target_;
   ValueTable<bool> is_fetched_;  // the host needs it, wherever it is computed
+
   bool has_changed_ = false;
 };
 
 }  // namespace
 
-ValueTable<Side> choose_sides(const Program& program, const GpuTarget& target) {
+Sides choose_sides(const Program& program, const GpuTarget& target) {
   return Chooser(program, target).sides;
 }
 

@@ -18,7 +18,14 @@ inline constexpr std::int64_t most_private_bytes = 1 << 10;
 /// An entry for each instruction that is not inside a loop or a branch on the device. The host
 /// keeps what it can compute from sizes, counters, scalar arguments and what it has to read back
 /// anyway.
-loops::ValueTable<Side> choose_sides(const loops::Program& program, const GpuTarget& target);
+struct Sides : loops::ValueTable<Side> {
+  using ValueTable::ValueTable;
+
+  /// Whether it needs the address of some tape. If not, kernels make them all.
+  bool host_reaches_into_tapes = false;
+};
+
+Sides choose_sides(const loops::Program& program, const GpuTarget& target);
 
 /// Whether the block makes or reads tapes through calls.
 bool calls_for_tapes(const loops::Function& function, loops::BlockId block);

@@ -95,14 +95,25 @@ class TeamWriter final : public ChainRewriter {
       is_sweeping_ = false;
     } else {
       note_accesses(id);
-      if (instr.writes() && is_common(instr.operands[0]))
+      if (instr.op == Op::check || (instr.writes() && is_common(instr.operands[0])))
         as_leader([&] { copy(id); });
+      else if (instr.op == Op::load)
+        mapped(id) = load_if_active(instr);
       else
         copy(id);
     }
   }
 
   void as_leader(FunctionRef<void()> body) { to.branch((member_ == 0) & is_active_, body); }
+
+  // An idle team has skipped the sweeps, so an index that it got from data may be anything.
+  Value load_if_active(const Instr& load) {
+    Address address = address_of(load);
+    const auto is_data = [&](const Term& term) { return from[term.value].op != Op::argument; };
+    if (std::ranges::any_of(from.index_of(load).terms, is_data))
+      address.index = affine(select(is_active_, to.value_of(address.index), 0));
+    return to.load(address);
+  }
 
   void repeat_sweeps(const Instr& loop) {
     if (!touched_.empty()) barrier();

@@ -1,4 +1,4 @@
-#include "compile/inspect.hpp"
+#include "support/inspect.hpp"
 
 #include "compile/pipeline.hpp"
 #include "graph/trace.hpp"
