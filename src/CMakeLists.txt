@@ -37,3 +37,7 @@ target_link_options(cotan PRIVATE LINKER:-Bsymbolic-functions)
 target_precompile_headers(cotan PRIVATE
   <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
   <variant> <vector> <fmt/format.h>)
+# For lint, where parsing is most of the time. In a build it would hide missing includes.
+if(COTAN_PRECOMPILE_OWN_HEADERS)
+  target_precompile_headers(cotan PRIVATE loops/rewriter.hpp ops/ops.hpp)
+endif()

@@ -11,6 +11,7 @@ cotan_require(Python3 python3 3.10)
 
 set(folders_run_at_each_width compile edge_cases ops)
 set(widths avx512 avx2 baseline)
+set(folders_run_by_gpu_tests gpu nvrtc stand_in)
 
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0 -ffp-contract=off)
@@ -56,12 +57,12 @@ foreach(folder IN LISTS folders)
     foreach(width IN LISTS widths)
       cotan_add_test(${folder}.${width} COMMAND ${folder}_tests ENVIRONMENT COTAN_ISA=${width})
     endforeach()
-  else()
+  elseif(NOT folder IN_LIST folders_run_by_gpu_tests)
     cotan_add_test(${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
 
-target_link_libraries(stand_in_tests PRIVATE cuda_stand_in)
+include(gpu_tests.cmake)
 
 if(COTAN_BUILD_EXAMPLES)
   target_link_libraries(demo_tests PRIVATE fashion_mnist_parts)

@@ -71,7 +71,7 @@ enum class Op : std::uint8_t {
   accumulate,  // (buffer, value, mask?)[index]; kind: Reduction. Iterations may be reordered
   atomic,      // the same, on a GPU, where any thread may reach the same element
   copy,        // (to, from); immediate: the size. The two are disjoint or the same.
-               // kind: 1 if both are aligned to its bytes, which are a power of two
+               // kind: 1 if both are aligned to its bytes, a power of two, or else to 16
 
   // Control.
   loop,           // (begin, end); kind: LoopKind; immediate: the step. Body: (i)

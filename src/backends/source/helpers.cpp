@@ -91,7 +91,7 @@ std::string SourceHelpers::pack(DType dtype, std::int64_t count) {
   const std::string name = fmt::format("{}x{}", c_type(dtype), count);
   return define(name,
                 fmt::format("typedef struct {} {{ {} elements[{}]; }} {};\n",
-                            fmt::format(fmt::runtime(dialect_.aligned), count * itemsize(dtype)),
+                            fmt::format(fmt::runtime(dialect_.aligned), std::min<std::size_t>(widest_access, count * itemsize(dtype))),
                             c_type(dtype), count, name));
 }
 

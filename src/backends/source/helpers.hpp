@@ -11,13 +11,16 @@ namespace cotan::detail {
 /// The memory that a kernel takes its tapes from starts with a count of the bytes asked for so far.
 inline constexpr std::size_t tape_heap_header = 16;
 
+/// In bytes. Any array may take part in one, so each is aligned to it.
+inline constexpr std::size_t widest_access = 16;
+
 class SourceHelpers {
  public:
   explicit SourceHelpers(const Dialect& dialect) : dialect_(dialect) {}
 
   // Each gives the name.
 
-  /// A struct of `count` elements that is aligned to its size.
+  /// A struct of `count` elements that is aligned to its size, or to the widest access.
   std::string pack(DType dtype, std::int64_t count);
   /// `(address, value)`.
   std::string atomic(loops::Reduction reduction, DType dtype);

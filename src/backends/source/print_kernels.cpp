@@ -11,8 +11,7 @@ namespace {
 
 using namespace loops;
 
-// Any array may take part in an aligned copy.
-constexpr int array_alignment = 16;
+
 
 bool has(const Function& kernel, Op op) {
   return kernel.contains(entry_block, [&](const Instr& instr) { return instr.op == op; });
@@ -194,7 +193,7 @@ class KernelPrinter {
     const std::int64_t size = std::max<std::int64_t>(1, instr.size());
     const std::string declaration = fmt::format(
         "{} {}{}[{}];", c_type(instr.type.dtype),
-        size > 1 ? fmt::format(fmt::runtime(dialect_.aligned), array_alignment) + ' ' : "",
+        size > 1 ? fmt::format(fmt::runtime(dialect_.aligned), widest_access) + ' ' : "",
         define(id), size);
     if (instr.allocates(Space::shared))
       shared_arrays_ += fmt::format("  {}{}\n", dialect_.shared_array, declaration);

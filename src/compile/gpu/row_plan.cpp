@@ -10,6 +10,7 @@ using namespace loops;
 
 // A larger block would leave each thread only 64 registers.
 constexpr int largest_block = 512;
+constexpr double registers_for_arrays = 48;
 
 // This many threads fill any device.
 constexpr double plenty_of_threads = 1 << 16;
@@ -113,6 +114,23 @@ bool RowPlan::rows_lie_side_by_side() const {
   return votes > 0;
 }
 
+// With rows to spare, a longer share hides the cost of joining the members' results, and a team of
+// one warp needs no barrier. But each of the row's arrays takes that many registers.
+double RowPlan::elements_for_each(double rows, double length) const {
+  if (rows * length < plenty_of_threads * width) return width;
+  const double arrays = std::max(1, count_row_arrays());
+  const double roomy = std::clamp(registers_for_arrays / arrays, 8.0, 32.0);
+  return rows * length >= 4 * plenty_of_threads * roomy ? roomy : 8;
+}
+
+int RowPlan::count_row_arrays() const {
+  int count = 0;
+  kernel.walk(spine.leaf, [&](Id, const Instr& instr) {
+    if (instr.op == Op::allocate && instr.size() != 1) count += itemsize(instr.type.dtype) == 8 ? 2 : 1;
+  });
+  return count;
+}
+
 void RowPlan::choose_teams() {
   const double rows = typical(spine), length = longest_sweep_in(spine.leaf);
   const int block = std::min(largest_block, power_of_two(target.most_threads, 1, 1 << 10));
@@ -122,10 +140,7 @@ void RowPlan::choose_teams() {
   });
 
   if (!sweeps_repeat && rows_lie_side_by_side()) {
-    const bool keeps_arrays = kernel.contains(spine.leaf, [](const Instr& instr) {
-      return instr.op == Op::allocate && instr.size() != 1;
-    });
-    if (rows >= plenty_of_threads && !keeps_arrays) return;
+    if (rows >= plenty_of_threads && count_row_arrays() == 0) return;
     is_interleaved = true;
     rows_per_block = power_of_two(2 * rows - 1, 1, warp_size);
     team =
@@ -133,14 +148,9 @@ void RowPlan::choose_teams() {
     return;
   }
 
-  width = widest_pack + 1;
-  for (const Chain& sweep : sweeps)
-    if (const int best = best_width(sweep); best > 1) width = std::min(width, best);
-  if (width > widest_pack || length < warp_size * width) width = 1;
-  // With many rows, a few steps for each thread hide the cost of joining its results.
-  const double packs = length / width;
-  const double steps = rows * packs >= plenty_of_threads ? 8.0 / std::min(width, 4) : 1;
-  team = power_of_two(packs / steps, sweeps_repeat ? warp_size : 4, block);
+  for (const Chain& sweep : sweeps) width = std::max(width, std::min(best_width(sweep), 4));
+  if (length < warp_size * width) width = 1;
+  team = power_of_two(length / elements_for_each(rows, length), sweeps_repeat ? warp_size : 4, block);
   rows_per_block = sweeps_repeat ? 1
                                  : power_of_two(2 * rows - 1, std::max(1, warp_size / team),
                                                 std::max(1, usual_block / 2 / team));
@@ -160,7 +170,7 @@ std::vector<Id> RowPlan::packed_in(const Chain& chain, int pack) const {
   for (const Id id : kernel[chain.leaf].instrs) {
     const Instr& access = kernel[id];
     if ((access.op != Op::load && access.op != Op::store) || !is_aligned[access.operands[0]] ||
-        pack * itemsize(access.type.dtype) > pack_bytes)
+        pack * itemsize(access.type.dtype) > 2 * pack_bytes)
       continue;
     const Affine& index = kernel.index_of(access);
     const auto keeps_alignment = [&](const Term& term) {
@@ -180,10 +190,19 @@ std::vector<Id> RowPlan::packed_in(const Chain& chain, int pack) const {
 int RowPlan::best_width(const Chain& chain) const {
   if (kernel.contains(chain.leaf, [](const Instr& instr) { return instr.op == Op::loop; }))
     return 1;
-  const std::size_t most = packed_in(chain, 2).size();
+  // A write that stays narrow would reach only a part of each sector.
+  const std::vector<Id> candidates = packed_in(chain, 2);
+  bool is_worth_it = !candidates.empty();
+  std::size_t widest_element = 1;
+  kernel.walk(chain.leaf, [&](Id id, const Instr& instr) {
+    if (std::ranges::count(candidates, id) > 0)
+      widest_element = std::max<std::size_t>(widest_element, itemsize(instr.type.dtype));
+    else if (instr.writes() && kernel[instr.operands[0]].op == Op::argument)
+      is_worth_it = false;
+  });
   int best = 1;
-  for (int pack = 2; most > 0 && pack <= widest_pack; pack *= 2)
-    if (can_pack(chain, pack) && packed_in(chain, pack).size() == most) best = pack;
+  for (int pack = 2; is_worth_it && pack <= widest_pack && pack * widest_element <= pack_bytes; pack *= 2)
+    if (can_pack(chain, pack) && packed_in(chain, pack).size() == candidates.size()) best = pack;
   return best;
 }
 

@@ -33,7 +33,7 @@ struct RowPlan {
   [[nodiscard]] int best_width(const Chain& chain) const;
   /// Whether packs of that many never straddle two runs of the innermost loop.
   [[nodiscard]] bool can_pack(const Chain& chain, int pack) const;
-  /// The loads and stores that can then be one aligned access each.
+  /// The loads and stores that can then be one or two aligned accesses each.
   [[nodiscard]] std::vector<loops::Id> packed_in(const Chain& chain, int pack) const;
 
   [[nodiscard]] int threads() const { return team * rows_per_block; }
@@ -53,6 +53,8 @@ struct RowPlan {
   void find_sweeps(loops::BlockId block, std::vector<Chain>& found) const;
   [[nodiscard]] bool can_share_sweeps() const;
   [[nodiscard]] bool rows_lie_side_by_side() const;
+  [[nodiscard]] int count_row_arrays() const;  // one of 64-bit elements counts twice
+  [[nodiscard]] double elements_for_each(double rows, double length) const;
   void choose_teams();
 };
 

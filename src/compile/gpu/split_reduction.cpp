@@ -9,8 +9,8 @@ namespace {
 
 using namespace loops;
 
-constexpr double few_threads = 1 << 15, wanted_threads = 1 << 18;
-constexpr double most_steps_unsplit = 64, steps_in_a_share = 16, most_shares = 1024;
+constexpr double few_threads = 1 << 15, wanted_threads = 1 << 20;
+constexpr double most_steps_unsplit = 64, steps_in_a_share = 16, most_shares = 4096;
 // A share of the innermost loop starts at a multiple of one of these, if it is long enough.
 constexpr std::int64_t cache_line = 128;
 
@@ -229,7 +229,8 @@ std::optional<Function> split_reduction(const RowPlan& plan) {
   const bool by_turns = plan.spine.loops.empty() && (arrays > 0 || inner > short_sweep);
   double shares = 0;
   if (by_turns) {
-    shares = inner > short_sweep ? std::min(length, std::clamp(length / 2, 128.0, most_shares))
+    // Enough to fill the device, and several times over if the rows outweigh their partial results.
+    shares = inner > short_sweep ? std::min({length, most_shares, std::max(length / 32, std::clamp(length / 2, 128.0, 1024.0))})
                                  : std::min(length / 4, few_threads);
   } else {
     const double threads = plan.typical(plan.spine) * plan.team, steps = length / plan.team;
