@@ -163,6 +163,8 @@ std::ostream& operator<<(std::ostream& out, const Array& array);
 
 namespace detail {
 using Arrays = SmallVector<Array, 8>;
+/// Lets an array that was just made of a C++ container go to the device of the other arguments.
+Array from_argument(Array fresh);
 /// A limit of the default float type, as a weak scalar.
 Array float_limit(float narrow, double wide);
 }  // namespace detail

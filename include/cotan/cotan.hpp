@@ -9,7 +9,9 @@
 #include <cotan/custom.hpp>
 #include <cotan/debug.hpp>
 #include <cotan/device.hpp>
+#include <cotan/dot.hpp>
 #include <cotan/elementwise.hpp>
+#include <cotan/executable.hpp>
 #include <cotan/grad.hpp>
 #include <cotan/graph.hpp>
 #include <cotan/index.hpp>

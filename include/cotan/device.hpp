@@ -24,6 +24,10 @@ class Device {
   /// What its maker calls it.
   [[nodiscard]] std::string name() const;
   friend bool operator==(Device, Device) = default;
+  /// The order of `devices()`.
+  friend std::strong_ordering operator<=>(Device a, Device b) {
+    return std::pair(a.kind(), a.index()) <=> std::pair(b.kind(), b.index());
+  }
 
  private:
   friend detail::DeviceAccess;
@@ -72,9 +76,32 @@ void synchronize(Device device, Location location = Location::current());
 /// The same for every device.
 void synchronize(Location location = Location::current());
 
+/// A GPU's memory, in bytes.
+struct MemoryUse {
+  std::size_t in_use = 0;  // by this process's arrays and running programs
+  std::size_t cached = 0;  // freed, and kept for the next array
+  std::size_t total = 0;
+};
+/// All zeros for the CPU.
+[[nodiscard]] MemoryUse memory_use(Device device);
+/// Gives the cached memory back to the driver, for other libraries and processes.
+void release_cached_memory(Device device, Location location = Location::current());
+
 /// Lets f32 products on CUDA round their operands to TF32's 11 bits, for speed. It is off at first,
 /// and holds for the whole process.
 void set_allow_tf32(bool allows);
 [[nodiscard]] bool allows_tf32();
+
+/// As `set_allow_tf32`, for this thread while the object lives.
+class [[nodiscard]] AllowTf32 {
+ public:
+  explicit AllowTf32(bool allows = true);
+  AllowTf32(const AllowTf32&) = delete;
+  AllowTf32& operator=(const AllowTf32&) = delete;
+  ~AllowTf32();
+
+ private:
+  std::optional<bool> outer_;
+};
 
 }  // namespace cotan

@@ -138,6 +138,7 @@ template <class Result>
 struct Recording {
   cotan::Graph graph;
   Leaves arguments;
+  Structure structure;  // of the arguments
   Result result;
 };
 
@@ -148,7 +149,8 @@ auto record_trees(F& f, Positions positions, Location location, Trees... trees) 
   using Result = std::conditional_t<is_void, None, decltype(call())>;
 
   Leaves arguments;
-  (detail::flatten(trees, {arguments}), ...);
+  Structure structure;
+  (detail::flatten(trees, {arguments, &structure}), ...);
   std::optional<Result> result;
   cotan::Graph graph = detail::record_graph(arguments, [&](std::span<const Array> traced) {
     Leaves inputs(traced), outputs;
@@ -161,7 +163,8 @@ auto record_trees(F& f, Positions positions, Location location, Trees... trees) 
     }
     return Arrays(std::span<const Array>(outputs));
   });
-  return Recording<Result>{std::move(graph), std::move(arguments), std::move(*result)};
+  return Recording<Result>{std::move(graph), std::move(arguments), std::move(structure),
+                           std::move(*result)};
 }
 
 /// Traces `f` on arguments that are converted as `jit` would convert them.

@@ -3,6 +3,7 @@
 
 #include <cotan/detail/any_tree.hpp>
 #include <cotan/detail/trace_lock.hpp>
+#include <cotan/executable.hpp>
 
 namespace cotan {
 namespace detail {
@@ -64,7 +65,39 @@ class [[nodiscard]] Jitted {
     return convert_and_run(Types(), Positions(), std::forward<Arguments>(arguments)...);
   }
 
+  /// Traces and compiles now. Each argument is a Spec, whose sizes may be names, or an example
+  /// tree. A `CompileOptions` may follow them.
+  template <class... Arguments>
+  [[nodiscard]] auto compile(const Arguments&... arguments) const {
+    const std::tuple<const Arguments&...> given(arguments...);
+    constexpr std::size_t count =
+        (std::size_t{!std::is_same_v<Arguments, CompileOptions>} + ... + 0);
+    static_assert(count + 1 >= sizeof...(Arguments),
+                  "cotan: compile takes one CompileOptions, last");
+    return [&]<std::size_t... I>(std::index_sequence<I...> /*examples*/) {
+      if constexpr (count < sizeof...(Arguments))
+        return compile_with(std::get<count>(given), detail::as_example(std::get<I>(given))...);
+      else
+        return compile_with({}, detail::as_example(std::get<I>(given))...);
+    }(std::make_index_sequence<count>());
+  }
+
  private:
+  template <class... Arguments>
+  auto compile_with(const CompileOptions& options, const Arguments&... examples) const {
+    F& function = *static_cast<F*>(function_.get());
+    std::optional<decltype(detail::record(function, location_, examples...))> recording;
+    const auto trace = [&] {
+      recording.emplace(detail::record(function, location_, examples...));
+      return detail::JitResult();
+    };
+    detail::MayBeMutable<F> ? lock_.hold_during(trace) : trace();
+    return [&]<class... Ts>(detail::Types<Ts...> /*converted*/) {
+      return Compiled<decltype(recording->result), Ts...>(std::move(*recording), options,
+                                                          location_);
+    }(detail::HeldTypes<F, Arguments...>());
+  }
+
   template <class... Ts, std::size_t... I, class... Arguments>
   auto convert_and_run(detail::Types<Ts...> /*converted*/, std::index_sequence<I...> positions,
                        Arguments&&... arguments) const {

@@ -52,7 +52,7 @@ void prepare_for_cpu(loops::Program& program, const Target& target) {
     after("vectorize", kernel = vectorize(kernel, target));
   }
   if (program.host.blocks.size() > 1) program.host = inline_loop_math(program.host, target);
-  split_long_code(program);
+  split_long_code(program, target);
   after("split_long_code", program);
   plan_workspace(program);
   after("plan_workspace", program, "schedule");

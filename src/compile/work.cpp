@@ -24,6 +24,7 @@ int weight_of(const Instr& instr) {
     case Op::allocate:
     case Op::bitcast: return 0;
     case Op::math: return 20;
+    case Op::scale:
     case Op::divide:
     case Op::remainder:
     case Op::sqrt: return 6;

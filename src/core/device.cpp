@@ -10,6 +10,7 @@ namespace {
 constinit std::atomic<detail::Gpu*> process_default = nullptr;
 constinit thread_local std::optional<Device> thread_default;
 constinit std::atomic<bool> tf32_is_allowed = false;
+constinit thread_local std::optional<bool> thread_allows_tf32;
 
 }  // namespace
 
@@ -38,6 +39,19 @@ DefaultDevice::DefaultDevice(std::optional<Device> device) : outer_(thread_defau
 DefaultDevice::~DefaultDevice() { thread_default = outer_; }
 
 void set_allow_tf32(bool allows) { tf32_is_allowed = allows; }
-bool allows_tf32() { return tf32_is_allowed; }
+bool allows_tf32() { return thread_allows_tf32.value_or(tf32_is_allowed); }
+
+AllowTf32::AllowTf32(bool allows) : outer_(std::exchange(thread_allows_tf32, allows)) {}
+AllowTf32::~AllowTf32() { thread_allows_tf32 = outer_; }
+
+MemoryUse memory_use(Device device) {
+  detail::Gpu* gpu = detail::DeviceAccess::gpu(device);
+  return gpu != nullptr ? gpu->memory_use() : MemoryUse();
+}
+
+void release_cached_memory(Device device, Location location) {
+  const detail::CallSite site(location);
+  if (detail::Gpu* gpu = detail::DeviceAccess::gpu(device)) gpu->release_cache();
+}
 
 }  // namespace cotan

@@ -3,21 +3,37 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
 namespace cotan::detail {
 namespace {
 
-constexpr std::size_t smallest_block = 512;
+constexpr std::size_t smallest_block = 512, widest_step = 32 << 20;
+
+constinit std::atomic<Gpu*> newest = nullptr;
 
 double gibibytes(std::size_t bytes) { return static_cast<double>(bytes) / 0x1p30; }
 
 }  // namespace
 
+Gpu::Gpu(std::unique_ptr<Driver> driver) : driver_(std::move(driver)), older_(newest) {
+  while (!newest.compare_exchange_weak(older_, this)) {
+  }
+  any_is_known = true;
+}
+
+Gpu* Gpu::find(DeviceKind kind, int index) {
+  Gpu* gpu = newest;
+  while (gpu != nullptr && (gpu->traits().kind != kind || gpu->traits().index != index))
+    gpu = gpu->older_;
+  return gpu;
+}
+
 // Eight classes to each power of two, so a block wastes at most an eighth.
 std::size_t Gpu::size_class(std::size_t bytes) {
-  const std::size_t step = std::max(smallest_block, std::bit_floor(bytes) / 8);
+  const std::size_t step = std::clamp(std::bit_floor(bytes) / 8, smallest_block, widest_step);
   return std::max<std::size_t>(1, bytes / step + (bytes % step != 0 ? 1 : 0)) * step;
 }
 
@@ -32,7 +48,7 @@ void* Gpu::take(std::size_t bytes) {
   free_cache();
   if (void* block = take_from_driver(bytes)) return block;
   fail(
-      "out of memory on {}: a size of {} bytes ({:.1f} GiB) does not fit. This process holds "
+      "out of memory on {}: a block of {} bytes ({:.1f} GiB) does not fit. This process holds "
       "{:.1f} "
       "GiB of the device's {:.1f} GiB",
       cotan::to_string(DeviceAccess::device(this)), bytes, gibibytes(bytes), gibibytes(held_),
@@ -73,6 +89,18 @@ void Gpu::retrying(FunctionRef<void()> action) {
 void Gpu::give(void* block, std::size_t bytes) noexcept {
   const std::lock_guard lock(mutex_);
   cache_[bytes].push_back(block);
+}
+
+MemoryUse Gpu::memory_use() {
+  const std::lock_guard lock(mutex_);
+  std::size_t cached = 0;
+  for (const auto& [bytes, blocks] : cache_) cached += bytes * blocks.size();
+  return {held_ - cached, cached, traits().memory};
+}
+
+void Gpu::release_cache() {
+  const std::lock_guard lock(mutex_);
+  free_cache();
 }
 
 GpuStatus Gpu::take_status() {

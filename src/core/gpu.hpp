@@ -24,9 +24,12 @@ struct GpuStatus {
 /// It is never destroyed, and any thread may use it. Sizes of 0 are allowed.
 class Gpu {
  public:
-  explicit Gpu(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
+  explicit Gpu(std::unique_ptr<Driver> driver);
 
-  /// False until a Device for one is handed out, so that work on the CPU pays nothing for devices.
+  /// One that exists already, or null for the CPU.
+  static Gpu* find(DeviceKind kind, int index);
+
+  /// False until one is found, so that work on the CPU pays nothing for devices.
   static inline constinit std::atomic<bool> any_is_known = false;
 
   [[nodiscard]] const DriverTraits& traits() const { return driver_->traits; }
@@ -37,6 +40,8 @@ class Gpu {
   /// later use joins the same queue.
   void* take(std::size_t bytes);
   void give(void* block, std::size_t bytes) noexcept;
+  MemoryUse memory_use();
+  void release_cache();
 
   GpuStatus take_status();
   void give_status(GpuStatus status, bool has_failed);
@@ -55,6 +60,7 @@ class Gpu {
   void retrying(FunctionRef<void()> action);
 
   std::unique_ptr<Driver> driver_;
+  Gpu* older_;  // the one made before it
   std::mutex mutex_;
   std::unordered_map<std::size_t, std::vector<void*>> cache_;  // by size class
   std::size_t held_ = 0;                                       // in use or in the cache

@@ -24,6 +24,7 @@ namespace detail {
 namespace {
 
 constexpr int max_threads = 1024;
+constinit thread_local int thread_limit = max_threads;
 // Long enough to span the gap between two kernels or two steps; waking a sleeper takes tens of µs.
 constexpr std::chrono::microseconds spin_time{300};
 
@@ -182,8 +183,11 @@ std::atomic<int>& thread_count() {
 
 }  // namespace
 
+int ThreadLimit::exchange(int most) { return std::exchange(thread_limit, most); }
+int usable_threads() { return std::min(num_threads(), thread_limit); }
+
 void parallel_for(std::int64_t count, TaskRun run) {
-  const auto threads = static_cast<int>(std::min<std::int64_t>(num_threads(), count));
+  const auto threads = static_cast<int>(std::min<std::int64_t>(usable_threads(), count));
   if (threads > 1 && count <= INT32_MAX && pool().try_run(count, threads, run)) return;
   if (count > 0) run(0, count);
 }

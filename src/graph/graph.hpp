@@ -10,6 +10,7 @@
 namespace cotan::detail {
 
 struct Graph;
+class Gpu;
 struct Primitive;
 
 enum class ValueId : std::uint32_t {};
@@ -73,6 +74,8 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Params> params{1};  // the first is empty, and most nodes share it
   std::vector<ValueId> inputs, outputs;
+  /// By value, for the linear part of ops that have run: the GPU that each ran on. Otherwise empty.
+  std::vector<Gpu*> devices;
 
   [[nodiscard]] const Spec& spec(ValueId id) const {
     return values[static_cast<std::size_t>(id)].spec;

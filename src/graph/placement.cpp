@@ -16,24 +16,22 @@ bool must_stay(const ArrayNode& node) {
 
 Device device_of(const ArrayNode& node) { return DeviceAccess::device(node.gpu); }
 
-// With `op`, disagreement is an error. Without, the first array decides.
-std::optional<Device> find_device(std::optional<std::string_view> op,
-                                  std::span<const Array> arrays) {
+// `disagree` gets the positions of two arrays that must stay on different devices.
+std::optional<Device> find_device(std::span<const Array> arrays,
+                                  FunctionRef<void(std::size_t, std::size_t)> disagree) {
   if (!Gpu::any_is_known) return {};
   const ArrayNode *first = nullptr, *gpu_scalar = nullptr;
-  for (const Array& array : arrays) {
-    const ArrayNode* node = array.has_value() ? data_behind(array) : nullptr;
+  std::size_t first_position = 0;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const ArrayNode* node = arrays[i].has_value() ? data_behind(arrays[i]) : nullptr;
     if (node == nullptr) continue;
     if (!must_stay(*node)) {
       if (gpu_scalar == nullptr && node->gpu != nullptr) gpu_scalar = node;
     } else if (first == nullptr) {
       first = node;
-    } else if (op && node->gpu != first->gpu) {
-      fail(
-          "{} needs its arrays on one device, but {} is on {} and {} is on {}. Move one with "
-          ".to(device), or make new arrays there with DefaultDevice",
-          *op, first->spec, cotan::to_string(device_of(*first)), node->spec,
-          cotan::to_string(device_of(*node)));
+      first_position = i;
+    } else if (node->gpu != first->gpu) {
+      disagree(first_position, i);
     }
   }
   if (first == nullptr) first = gpu_scalar;
@@ -52,7 +50,22 @@ void Placement::append_key(Words& key) const {
 }
 
 std::optional<Device> common_device(std::string_view op, std::span<const Array> arrays) {
-  return find_device(op, arrays);
+  return common_device(op, arrays, [](std::size_t) { return std::string(); });
+}
+
+std::optional<Device> common_device(std::string_view op, std::span<const Array> arrays,
+                                    FunctionRef<std::string(std::size_t)> name) {
+  return find_device(arrays, [&](std::size_t a, std::size_t b) {
+    const auto describe = [&](std::size_t i) {
+      const std::string text = name(i);
+      return fmt::format("{}{}{}{} is on {}", text, text.empty() ? "" : ", ", spec_of(arrays[i]),
+                         text.empty() ? "" : ",", cotan::to_string(arrays[i].device()));
+    };
+    fail(
+        "{} needs its arrays on one device, but {} and {}. Move one with .to(device), or make new "
+        "arrays there with DefaultDevice",
+        op, describe(a), describe(b));
+  });
 }
 
 Placement place(std::span<Array> arrays, Device device) {
@@ -87,10 +100,16 @@ Array on_default_device(Array fresh) {
   return copy_to_device(fresh, DeviceAccess::gpu(default_device()));
 }
 
+Array from_argument(Array fresh) {
+  ArrayNode& node = node_of(fresh);
+  node.goes_anywhere = node.gpu == nullptr;
+  return fresh;
+}
+
 }  // namespace detail
 
 DefaultDevice::DefaultDevice(std::span<const Array> arrays)
-    : DefaultDevice(detail::find_device({}, arrays)) {}
+    : DefaultDevice(detail::find_device(arrays, [](std::size_t, std::size_t) {})) {}
 
 Device Array::device(Location location) const {
   const detail::CallSite site(location);

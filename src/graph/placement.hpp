@@ -3,6 +3,7 @@
 
 #include "graph/primitive.hpp"
 
+#include <cotan/detail/function_ref.hpp>
 #include <cotan/device.hpp>
 
 namespace cotan::detail {
@@ -18,6 +19,9 @@ struct Placement {
 /// The device of the arrays that have one to insist on, or else of the first scalar on a GPU.
 /// Nothing if all may go anywhere. An error, which names `op`, if they disagree.
 std::optional<Device> common_device(std::string_view op, std::span<const Array> arrays);
+/// The same, with a name for each array in the error.
+std::optional<Device> common_device(std::string_view op, std::span<const Array> arrays,
+                                    FunctionRef<std::string(std::size_t)> name);
 
 /// Makes stored arrays reachable from `device`, to which `common_device` has agreed.
 Placement place(std::span<Array> arrays, Device device);

@@ -1,8 +1,7 @@
 #include "graph/trace.hpp"
 
 #include "core/error.hpp"
-
-#include <cotan/device.hpp>
+#include "core/gpu.hpp"
 
 #include <algorithm>
 
@@ -293,6 +292,10 @@ void Trace::record(const Application& op, Arrays& results) {
   for (const Spec& spec : specs) check_size(spec);
 
   graph_.add_node(op.primitive, operands, op.params, specs, current_site());
+  if (mode_ == Mode::linear && Gpu::any_is_known && !is_staging()) {
+    graph_.devices.resize(graph_.values.size() - specs.size());
+    graph_.devices.resize(graph_.values.size(), DeviceAccess::gpu(default_device()));
+  }
   for (std::size_t i = 0; i < specs.size(); ++i)
     results.push_back(array_for(graph_.nodes.back().result_at(i)));
 }

@@ -33,6 +33,7 @@ struct CallFrame {
   std::exception_ptr thrown = {};  // by a callee, which counts as a failure
   std::vector<Buffer> tapes = {};  // oldest first
   std::size_t tape_bytes = 0;
+  std::vector<Buffer>* spare_tapes = nullptr;  // if set, freed tapes go there to be used again
   Gpu* gpu = nullptr;           // whose memory the buffers and tapes are, if not the host's
   GpuStatus* status = nullptr;  // on a GPU, if a kernel has checks
 };
@@ -49,6 +50,8 @@ class Runnable {
   virtual ~Runnable() = default;
 
   virtual void run(CallFrame& frame) const = 0;
+  /// Its machine code or source, for people to read.
+  [[nodiscard]] virtual std::string text() const { return {}; }
 };
 
 }  // namespace cotan::detail::loops

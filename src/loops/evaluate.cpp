@@ -34,6 +34,9 @@ Evaluator float_evaluator(const Instr& instr) {
     case Op::multiply: return lift<T>([](T a, T b) { return a * b; });
     case Op::divide: return lift<T>([](T a, T b) { return a / b; });
     case Op::multiply_add: return lift<T>([](T a, T b, T c) { return std::fma(a, b, c); });
+    case Op::scale:
+      return lift<T>(
+          [](T a, T b) { return std::isnan(a * b) && (a == 0 || b == 0) ? T{0} : a * b; });
     case Op::negate: return lift<T>([](T a) { return -a; });
     case Op::abs: return lift<T>([](T a) { return std::abs(a); });
     case Op::sqrt: return lift<T>([](T a) { return std::sqrt(a); });

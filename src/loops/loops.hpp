@@ -46,6 +46,7 @@ enum class Op : std::uint8_t {
   add, subtract, multiply,
   divide, remainder,  // integers truncate, and give 0 for a divisor of 0; no float remainder
   multiply_add,       // a * b + c, with one rounding where the target can
+  scale,              // a * b, but 0 where that is NaN and either is 0
   negate, abs,
   min, max,  // NaN if either is
   sqrt, floor, ceil, trunc, rint,
@@ -197,6 +198,8 @@ struct Function {
   std::vector<Callee> callees;
   std::vector<Product> products;
   int threads = 0;  // in a block, for a kernel that is scheduled for a GPU
+  // For a kernel that cotan assembles itself, the 8-byte cells of scratch in its last parameter.
+  std::int64_t spills = 0;
 
   const Instr& operator[](Id id) const { return instrs[static_cast<std::size_t>(id)]; }
   Instr& operator[](Id id) { return instrs[static_cast<std::size_t>(id)]; }
@@ -239,6 +242,9 @@ struct Function {
     bool found = false;
     walk(block, [&](Id, const Instr& instr) { found = found || holds(instr); });
     return found;
+  }
+  [[nodiscard]] bool has(Op op, BlockId block = entry_block) const {
+    return contains(block, [&](const Instr& instr) { return instr.op == op; });
   }
 };
 

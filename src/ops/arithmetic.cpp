@@ -39,9 +39,7 @@ const Primitive scale_p =
           };
           return is_ordinary(op[0]) || is_ordinary(op[1]) ? op[0] * op[1] : Array();
         })
-        .lower([](Value a,
-                  Value b) { return select(is_nan(a * b) & ((a == 0) | (b == 0)), 0, a * b); },
-               4);
+        .lower(Op::scale, 4);
 
 // Multiplying by the reciprocal of a power of two is exact, and much faster.
 Array simplify_quotient(const Application& op) {

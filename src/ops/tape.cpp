@@ -2,7 +2,11 @@
 
 #include "core/gpu.hpp"
 #include "core/machine.hpp"
+#include "core/per_thread.hpp"
 #include "ops/loop.hpp"
+
+#include <algorithm>
+#include <bit>
 
 namespace cotan::detail {
 namespace {
@@ -33,10 +37,33 @@ Bits with_header(const CallFrame& frame, Bits tape, const Header& header) {
   return tape;
 }
 
+// Spare blocks are powers of two, in order of size.
+Buffer take_block(CallFrame& frame, std::size_t bytes) {
+  if (frame.spare_tapes == nullptr) return Buffer(bytes, frame.gpu);
+  std::vector<Buffer>& spare = *frame.spare_tapes;
+  const std::size_t size = std::bit_ceil(bytes);
+  const auto after = std::ranges::upper_bound(spare, size, {}, &Buffer::capacity);
+  if (after == spare.begin() || after[-1].capacity() != size) return Buffer(size);
+  Buffer block = std::move(after[-1]);
+  spare.erase(after - 1);
+  return block;
+}
+
+void free_block(CallFrame& frame, Buffer block) {
+  frame.tape_bytes -= block.capacity();
+  if (std::vector<Buffer>* spare = frame.spare_tapes; spare != nullptr && block.data() != nullptr)
+    spare->insert(std::ranges::upper_bound(*spare, block.capacity(), {}, &Buffer::capacity),
+                  std::move(block));
+}
+
+struct KeptTapes {
+  std::vector<Buffer> list, spare;
+};
+
 Bits place(CallFrame& frame, const Header& header) {
   if (header.size > tapes::room_left(frame) / header.element_bytes) tapes::fail_on_size(frame);
   Buffer& block = frame.tapes[header.slot] =
-      Buffer(header_room + header.size * header.element_bytes, frame.gpu);
+      take_block(frame, header_room + header.size * header.element_bytes);
   frame.tape_bytes += block.capacity();
   return with_header(frame, loops::pack(block.data() + header_room), header);
 }
@@ -70,12 +97,15 @@ Bits sum_of(CallFrame& frame, Bits a, Bits b) {
   const Bits sum = new_tape(frame, header.dtype, header.size);
   if (header.dtype != tape_dtype) return add_floats(frame.gpu, header, a, b, sum), sum;
 
-  std::vector<Bits> inner(header.size), others(header.size);
-  const std::size_t bytes = header.size * sizeof(Bits);
-  read_bytes(frame.gpu, inner.data(), unpack<void*>(a), bytes);
-  read_bytes(frame.gpu, others.data(), unpack<void*>(b), bytes);
-  for (std::size_t i = 0; i < header.size; ++i) inner[i] = sum_of(frame, inner[i], others[i]);
-  write_bytes(frame.gpu, unpack<void*>(sum), inner.data(), bytes);
+  const auto handle = [&](Bits tape, std::size_t i) {
+    Bits inner = 0;
+    read_bytes(frame.gpu, &inner, unpack<Bits*>(tape) + i, sizeof inner);
+    return inner;
+  };
+  for (std::size_t i = 0; i < header.size; ++i) {
+    const Bits inner = sum_of(frame, handle(a, i), handle(b, i));
+    write_bytes(frame.gpu, unpack<Bits*>(sum) + i, &inner, sizeof inner);
+  }
   return sum;
 }
 
@@ -136,6 +166,19 @@ loops::Values type_and_size(DType dtype, Value size) {
 
 }  // namespace
 
+Recycler::Recycler(CallFrame& frame)
+    : frame_(frame), spare_(std::move(per_thread<KeptTapes>().spare)) {
+  frame.tapes = std::move(per_thread<KeptTapes>().list);
+  frame.spare_tapes = &spare_;
+}
+
+Recycler::~Recycler() {
+  std::ranges::move(frame_.tapes, std::back_inserter(spare_));
+  frame_.tapes.clear();
+  std::ranges::sort(spare_, {}, &Buffer::capacity);
+  per_thread<KeptTapes>() = {std::move(frame_.tapes), std::move(spare_)};
+}
+
 std::size_t room_left(const CallFrame& frame) {
   return byte_limit(frame) - std::min(frame.tape_bytes, byte_limit(frame));
 }
@@ -157,11 +200,11 @@ Value resize(Value tape, Value size) {
     Header header = header_of(frame, in[0]);
     const std::size_t old_size = std::exchange(header.size, in[1]);
     if (header.size <= old_size) return with_header(frame, in[0], header);
-    const Buffer old = std::move(frame.tapes[header.slot]);
+    Buffer old = std::move(frame.tapes[header.slot]);
     const Bits larger = place(frame, header);
     copy_bytes(frame.gpu, unpack<void*>(larger), unpack<void*>(in[0]),
                old_size * header.element_bytes);
-    frame.tape_bytes -= old.capacity();
+    free_block(frame, std::move(old));
     return larger;
   };
   return tape.builder->call({"resize_tape", run, Callee::Kind::tape}, tape_dtype,
@@ -188,7 +231,7 @@ Value mark(loops::Builder& out) {
 void release(Value mark) {
   const auto run = [](CallFrame& frame, const Bits* in) {
     for (; frame.tapes.size() > in[0]; frame.tapes.pop_back())
-      frame.tape_bytes -= frame.tapes.back().capacity();
+      free_block(frame, std::move(frame.tapes.back()));
     return Bits{0};
   };
   mark.builder->call({"release_tapes", run, Callee::Kind::tape_scope}, i64, {&mark, 1});

@@ -32,6 +32,20 @@ struct Header {
 std::size_t room_left(const loops::CallFrame& frame);
 [[noreturn]] void fail_on_size(const loops::CallFrame& frame);
 
+/// While it lives, the frame's tapes come from blocks that this thread keeps, and at its end they
+/// go back there. A run that needs no more than an earlier one then allocates nothing.
+class Recycler {
+ public:
+  explicit Recycler(loops::CallFrame& frame);
+  Recycler(const Recycler&) = delete;
+  Recycler& operator=(const Recycler&) = delete;
+  ~Recycler();
+
+ private:
+  loops::CallFrame& frame_;
+  std::vector<Buffer> spare_;
+};
+
 loops::Value create(loops::Builder& out, DType dtype, loops::Value size);
 /// Keeps the elements that fit. Gives the new handle.
 loops::Value resize(loops::Value tape, loops::Value size);

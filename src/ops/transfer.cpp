@@ -3,18 +3,22 @@
 #include "core/gpu.hpp"
 #include "graph/placement.hpp"
 
-#include <bit>
-
 namespace cotan {
 namespace detail {
 namespace {
 
+// The params are the kind and the index of the destination, and then of the source.
 Params route(Device from, Device to) {
-  return {{std::bit_cast<std::int64_t>(to), std::bit_cast<std::int64_t>(from)}};
+  return {{static_cast<std::int64_t>(to.kind()), to.index(), static_cast<std::int64_t>(from.kind()),
+           from.index()}};
 }
 
-Device destination(const Params& params) { return std::bit_cast<Device>(params.ints[0]); }
-Device source(const Params& params) { return std::bit_cast<Device>(params.ints[1]); }
+Device device_at(const Params& params, std::size_t at) {
+  return DeviceAccess::device(
+      Gpu::find(static_cast<DeviceKind>(params.ints[at]), static_cast<int>(params.ints[at + 1])));
+}
+Device destination(const Params& params) { return device_at(params, 0); }
+Device source(const Params& params) { return device_at(params, 2); }
 
 }  // namespace
 
@@ -44,11 +48,13 @@ void require_no_transfers(const Graph& graph, Gpu* gpu) {
   for (const Node& node : graph.nodes) {
     const Params& params = graph.params_of(node);
     for (const Region& region : params.regions) require_no_transfers(*region, gpu);
-    if (node.primitive != &transfer_p || destination(params) == here) continue;
+    if (node.primitive != &transfer_p || destination(params) == here ||
+        graph.spec(node.result).shape.empty())
+      continue;
     const BlameScope blame(node.location);
     fail(
         "a compiled program runs on one device, and this one, on {}, moves an array to {}. Move it "
-        "outside jit and loops",
+        "outside jit, loops and checkpoint",
         cotan::to_string(here), cotan::to_string(destination(params)));
   }
 }
@@ -58,6 +64,7 @@ void require_no_transfers(const Graph& graph, Gpu* gpu) {
 Array Array::to(Device device, Location location) const {
   using namespace detail;
   const CallSite site(location);
+  if (!is_stored(*this) && device == this->device()) return *this;
   const Params params = route(this->device(), device);
   return is_stored(*this) ? transfer(*this, params) : bind_one(transfer_p, {*this}, params);
 }

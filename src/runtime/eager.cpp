@@ -9,7 +9,7 @@
 #include "core/per_thread.hpp"
 
 #include "ops/transfer.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/compiled_program.hpp"
 #include "runtime/nan_trap.hpp"
 
 #include <algorithm>
@@ -119,20 +119,21 @@ loops::Program without_locations(loops::Program program) {
 // once it has been interpreted for as long as a compile would take.
 class Kernel {
  public:
-  Kernel(Graph graph, const std::vector<Symbol>& symbols, const CompileOptions& options)
+  Kernel(Graph graph, const std::vector<Symbol>& symbols, const EngineOptions& options)
       : graph_(std::move(graph)),
         options_(options),
         program_(without_locations(lower_and_fuse(graph_, symbols))),
         work_(work_of(program_), symbols),
         is_exact_(is_exact(program_)) {}
 
-  const Executable& executable_for(const std::int64_t* sizes) {
+  const CompiledProgram& program_for(const std::int64_t* sizes) {
     if (is_exact_)
-      if (const Executable* native = native_.find()) return *native;
-    const bool compiles = options_.engine == Engine::automatic ? is_worth_compiling(sizes)
-                                                               : options_.engine == Engine::native;
-    return compiles ? native_.get(*this, Engine::native)
-                    : interpreted_.get(*this, Engine::interpreter);
+      if (const CompiledProgram* native = native_.find()) return *native;
+    const bool compiles = options_.engine == EngineChoice::automatic
+                              ? is_worth_compiling(sizes)
+                              : options_.engine == EngineChoice::native;
+    return compiles ? native_.get(*this, EngineChoice::native)
+                    : interpreted_.get(*this, EngineChoice::interpreter);
   }
 
  private:
@@ -144,17 +145,19 @@ class Kernel {
     Lazy& operator=(const Lazy&) = delete;
     ~Lazy() { delete made_.load(); }
 
-    [[nodiscard]] const Executable* find() const { return made_.load(std::memory_order_acquire); }
-    const Executable& get(const Kernel& kernel, Engine engine) {
-      const Executable* known = find();
+    [[nodiscard]] const CompiledProgram* find() const {
+      return made_.load(std::memory_order_acquire);
+    }
+    const CompiledProgram& get(const Kernel& kernel, EngineChoice engine) {
+      const CompiledProgram* known = find();
       if (known != nullptr) return *known;
-      auto fresh = std::make_unique<const Executable>(
-          kernel.graph_, kernel.program_, CompileOptions{engine, kernel.options_.target});
+      auto fresh = std::make_unique<const CompiledProgram>(
+          kernel.graph_, kernel.program_, EngineOptions{engine, kernel.options_.target});
       return made_.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
     }
 
    private:
-    std::atomic<const Executable*> made_ = nullptr;
+    std::atomic<const CompiledProgram*> made_ = nullptr;
   };
 
   bool is_worth_compiling(const std::int64_t* sizes) {
@@ -168,7 +171,7 @@ class Kernel {
   }
 
   Graph graph_;
-  CompileOptions options_;
+  EngineOptions options_;
   loops::Program program_;
   SizeFormula work_;
   bool is_exact_;
@@ -197,7 +200,7 @@ Words key_of(const Application& op, std::uint64_t options, Sizes& sizes) {
 }
 
 Kernel& kernel_for(const Application& op, Sizes& sizes) {
-  const CompileOptions options = current_options();
+  const EngineOptions options = current_options();
   const Words key = key_of(op, options.key(), sizes);
 
   // Each thread keeps the kernels that it used last, where it needs no lock to find them.
@@ -223,18 +226,19 @@ void run_on_gpu(const Application& op, const Placement& placement, Arrays& resul
   Words key = key_of(op, 0, sizes);
   sizes.append_classes(key);
   placement.append_key(key);
-  static auto* const cache = new LruCache<const Executable>(cached_kernels);  // outlives globals
-  const std::shared_ptr<const Executable> executable = cache->find_or_make(key, [&] {
+  static auto* const cache =
+      new LruCache<const CompiledProgram>(cached_kernels);  // outlives globals
+  const std::shared_ptr<const CompiledProgram> compiled = cache->find_or_make(key, [&] {
     (void)infer(op);
     const Graph graph = graph_of(op, sizes);
     const GpuLowering lowering{sizes.with_likely_sizes(target_of(*placement.gpu)),
                                placement.by_value};
-    return std::make_shared<const Executable>(
+    return std::make_shared<const CompiledProgram>(
         graph, without_locations(lower_for_gpu(graph, sizes.symbols(), lowering)), *placement.gpu,
         lowering.target);
   });
   results.resize(1);
-  executable->run(op.operands, sizes.values.data(), results);
+  compiled->run(op.operands, sizes.values.data(), results);
 }
 
 // A region or a tape has sizes of its own, so it is compiled for these operands, as jit would.
@@ -244,9 +248,10 @@ void evaluate_with_regions(const Application& op, const Placement& placement, Ar
   for (const Array& operand : op.operands) inputs.push_back(trace.add_input(spec_of(operand)));
   const Region graph = trace.finish_region(bind_all(op.primitive, inputs, op.params));
   results.resize(graph->outputs.size());
-  CompileOptions options = current_options();
-  if (op.primitive.lowering.host_call) options.engine = Engine::interpreter;  // nothing to speed up
-  executable_for(*graph, placement, options)->run(op.operands, nullptr, results);
+  EngineOptions options = current_options();
+  if (op.primitive.lowering.host_call)
+    options.engine = EngineChoice::interpreter;  // nothing to speed up
+  program_for(*graph, placement, options)->run(op.operands, nullptr, results);
 }
 
 // A user's C++ needs no program around it.
@@ -268,7 +273,7 @@ void run_on_cpu(const Application& op, Arrays& results) {
   Sizes sizes(false);
   Kernel& kernel = kernel_for(op, sizes);
   results.resize(1);
-  kernel.executable_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
+  kernel.program_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
 }
 
 void evaluate_at(const Application& op, const Placement& placement, Arrays& results) {
@@ -290,12 +295,15 @@ void evaluate(const Application& op, Arrays& results) {
   if (!Gpu::any_is_known) return evaluate_at(op, {}, results);
 
   // Arithmetic on the host's scalars stays there, where tracing and C++ can read it.
-  const bool is_on_scalars =
-      op.primitive.is_elementwise &&
-      std::ranges::all_of(op.operands, [](const Array& x) { return shape_of(x).empty(); });
+  const std::optional<Device> common = common_device(op.primitive.name, op.operands);
+  if (!common && op.primitive.is_elementwise &&
+      std::ranges::all_of(op.operands, [](const Array& x) { return shape_of(x).count() == 1; })) {
+    evaluate_at(op, {}, results);
+    node_of(results[0]).goes_anywhere = !shape_of(results[0]).empty();
+    return;
+  }
   Arrays operands(op.operands);
-  const Device device =
-      common_device(op.primitive.name, operands).value_or(is_on_scalars ? cpu() : default_device());
+  const Device device = common.value_or(default_device());
   const Placement placement = place(operands, device);
   evaluate_at({op.primitive, operands, op.params}, placement, results);
 }

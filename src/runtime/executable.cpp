@@ -1,201 +1,217 @@
-#include "runtime/executable.hpp"
-
 #include "backends/gpu/program.hpp"
-#include "backends/interpreter/interpreter.hpp"
 #include "backends/native.hpp"
+#include "compile/budget.hpp"
 #include "compile/pipeline.hpp"
-#include "core/counters.hpp"
-#include "core/error.hpp"
-#include "core/lru_cache.hpp"
-#include "core/machine.hpp"
-#include "core/per_thread.hpp"
-#include "ops/tape.hpp"
+#include "core/thread_pool.hpp"
+#include "ops/expect.hpp"
 #include "ops/transfer.hpp"
+#include "runtime/executable_state.hpp"
 #include "runtime/nan_trap.hpp"
 #include "transforms/nan_origins.hpp"
+#include "transforms/public_graph.hpp"
 
-#include <algorithm>
+namespace cotan {
+namespace detail {
 
-namespace cotan::detail {
-namespace {
-
-constexpr std::size_t cached_programs = 256;
-
-constinit std::atomic<GpuObserver> gpu_observer = nullptr;
-
-// A thread's workspace grows to the largest need of any program, and is kept. A run has it to
-// itself, as a foreign call may run another program. On a GPU, the device's cache does the keeping.
-class BorrowedWorkspace {
- public:
-  BorrowedWorkspace(std::size_t bytes, bool has_loops, Gpu* gpu) : is_kept_(gpu == nullptr) {
-    if (has_loops && bytes > (gpu != nullptr ? gpu->traits().memory : usable_memory()))
-      fail(
-          "out of memory: this program needs {} bytes for what its loops stack. If that is for a "
-          "gradient: {}",
-          bytes, tape_advice);
-    buffer_ = is_kept_ ? std::move(per_thread<Kept>()) : Buffer(bytes, gpu);
-    buffer_.reserve(bytes);
+ExecutableState::ExecutableState(cotan::Graph traced, const CompileOptions& chosen, Device device)
+    : graph(std::move(traced)),
+      options(chosen),
+      gpu(DeviceAccess::gpu(common_device("compile", data_of(graph).captures).value_or(device))),
+      inputs(data_of(graph).input_specs()),
+      outputs(data_of(graph).output_specs()),
+      symbols(symbols_in(inputs)) {
+  if (options.threads && *options.threads < 1)
+    fail("compile needs .threads to be at least 1, not {}", *options.threads);
+  if (!(options.budget >= 0))
+    fail("compile needs a .budget of 0 seconds or more, not {}", options.budget);
+  const GraphData& data = data_of(graph);
+  for (const Array& capture : data.captures) {
+    if (!is_stored(capture))
+      fail("compile cannot capture a {} that is being recorded. Pass it as an argument",
+           spec_of(capture));
+    captures.push_back(copy_to_device(capture, gpu));
   }
-  BorrowedWorkspace(const BorrowedWorkspace&) = delete;
-  BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
-  ~BorrowedWorkspace() {
-    if (is_kept_) static_cast<Buffer&>(per_thread<Kept>()) = std::move(buffer_);
-  }
+  for (const Spec& spec : inputs) sized_inputs.emplace_back(spec, symbols);
+  for (const Spec& spec : outputs) sized_outputs.emplace_back(spec, symbols);
+  if (Gpu::any_is_known) require_no_transfers(*data.graph, gpu);
 
-  [[nodiscard]] std::byte* data() const { return buffer_.data(); }
-
- private:
-  struct Kept : Buffer {};
-  bool is_kept_;
-  Buffer buffer_;
-};
-
-// A tape that leaves a program lives as long as any handle to it, and may point into older ones.
-void keep_tapes(std::vector<Buffer> made, std::span<const Array> inputs, std::span<Array> outputs) {
-  const auto is_tape = [](const Array& array) {
-    return array.has_value() && spec_of(array).dtype == tape_dtype;
-  };
-  const auto kept = std::make_shared<std::pair<std::vector<Buffer>, std::vector<Array>>>();
-  kept->first = std::move(made);
-  std::ranges::copy_if(inputs, std::back_inserter(kept->second), is_tape);
-  for (Array& output : outputs)
-    if (is_tape(output)) node_of(output).tapes = kept;
+  SizeConditions conditions;
+  assume_all(data.conditions);
+  program = compile(*data.graph);
+  entry_checks = {std::move(conditions.list), symbols};
 }
 
-[[noreturn]] void report(const loops::Failure& failure) {
-  const loops::Check& check = *failure.check;
-  const BlameScope blame(is_known(check.location) ? check.location : current_site());
-  throw Error(fmt::format(fmt::runtime(check.message), failure.value, failure.limit));
-}
-
-}  // namespace
-
-Executable::Executable(const Graph& graph, loops::Program program, const CompileOptions& options)
-    : program_(std::move(program)),
-      launches_(static_cast<std::int64_t>(program_.launch_count())),
-      has_loops_(program_.host.blocks.size() > 1) {
-  if (options.engine == Engine::interpreter || !has_native_backend()) {
-    prepare_for_interpreter(program_);
-    code_ = make_interpreter(program_);
-  } else {
-    prepare_for_cpu(program_, options.target);
-    code_ = compile_native(program_, options.target);
-    ++counters().compiles;
-  }
-  describe_buffers(graph);
-}
-
-Executable::Executable(const Graph& graph, loops::Program program, Gpu& gpu,
-                       const GpuTarget& target)
-    : program_(std::move(program)),
-      gpu_(&gpu),
-      launches_(static_cast<std::int64_t>(program_.launch_count())),
-      has_loops_(program_.host.blocks.size() > 1) {
-  prepare_for_gpu(program_, target);
-  code_ = compile_for_gpu(program_, gpu);
-  describe_buffers(graph);
-}
-
-void Executable::describe_buffers(const Graph& graph) {
-  for (const ValueId id : graph.outputs) {
-    Output& output = outputs_.emplace_back(Output{graph.spec(id), {}});
-    returns_tapes_ |= output.spec.dtype == tape_dtype;
-    if (!std::ranges::all_of(output.spec.shape, &Dim::is_constant))
-      for (const Dim size : output.spec.shape) output.sizes.emplace_back(size, program_.symbols);
-  }
-  for (const Dim bytes : program_.workspace) workspace_.emplace_back(bytes, program_.symbols);
-}
-
-Executable::Pointers Executable::data_of(std::span<const Array> inputs) const {
-  Pointers buffers;
-  for (const Array& input : inputs) {
-    const ArrayNode& node = node_of(input);
-    buffers.push_back(node.gpu == gpu_ ? node.data : nullptr);
-    // A scalar on the host goes by value, in the place of its address.
-    if (node.gpu != gpu_) std::memcpy(&buffers.back(), node.data, itemsize(node.spec.dtype));
-  }
-  return buffers;
-}
-
-void Executable::run(std::span<const Array> inputs, const std::int64_t* sizes,
-                     std::span<Array> outputs) const {
-  Pointers buffers = data_of(inputs);
-  execute(inputs, buffers, sizes, outputs);
-}
-
-void Executable::run_consuming(std::span<Array> inputs, std::span<Array> outputs) const {
-  Pointers buffers = data_of(inputs);
-  for (const auto [input, output] : program_.donations) {
-    if (!is_unshared(inputs[input])) continue;
-    outputs[output] = std::move(inputs[input]);
-    node_of(outputs[output]).spec = outputs_[output].spec;
-    node_of(outputs[output]).goes_anywhere = false;
-  }
-  execute(inputs, buffers, nullptr, outputs);
-}
-
-void Executable::execute(std::span<const Array> inputs, Pointers& buffers,
-                         const std::int64_t* sizes, std::span<Array> outputs) const {
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Output& output = outputs_[i];
-    if (!output.sizes.empty()) {
-      Spec spec = output.spec;
-      for (std::size_t axis = 0; axis < spec.shape.size(); ++axis)
-        spec.shape[axis] = output.sizes[axis](sizes);
-      outputs[i] = allocate_array(spec, gpu_);
-    } else if (!outputs[i].has_value()) {
-      outputs[i] = allocate_array(output.spec, gpu_);
-    }
-    buffers.push_back(node_of(outputs[i]).data);
-  }
-
-  std::optional<BorrowedWorkspace> workspace;
-  if (!workspace_.empty()) {
-    const auto padded = [&](const SizeFormula& bytes) {
-      return (Dim(bytes(sizes)) + 63) / 64 * 64;
-    };
-    Dim total = 0;
-    for (const SizeFormula& bytes : workspace_) total += padded(bytes);
-    std::byte* next = workspace.emplace(total, has_loops_, gpu_).data();
-    for (const SizeFormula& bytes : workspace_)
-      buffers.push_back(std::exchange(next, next + padded(bytes).value()));
-  }
-
-  loops::CallFrame frame{sizes, buffers.data()};
-  frame.gpu = gpu_;
-  code_->run(frame);
-  counters().kernels += launches_;
-  if (frame.thrown) std::rethrow_exception(frame.thrown);
-  if (frame.failure.check != nullptr) report(frame.failure);
-  if (returns_tapes_) keep_tapes(std::move(frame.tapes), inputs, outputs);
-}
-
-std::shared_ptr<const Executable> executable_for(const Graph& traced, const Placement& placement,
-                                                 const CompileOptions& options) {
-  static auto* const cache = new LruCache<const Executable>(cached_programs);  // outlives globals
-
+std::unique_ptr<const CompiledProgram> ExecutableState::compile(const Graph& source) const {
   const std::optional<Graph> trapping =
-      traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
-  const Graph& graph = trapping ? *trapping : traced;
-  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};
-  append_key(key, graph);
-  placement.append_key(key);
-  return cache->find_or_make(key, [&] {
-    if (Gpu::any_is_known) require_no_transfers(graph, placement.gpu);
-    if (placement.gpu == nullptr)
-      return std::make_shared<const Executable>(graph, lower_and_fuse(graph, {}), options);
-    const GpuLowering lowering{target_of(*placement.gpu), placement.by_value};
-    return std::make_shared<const Executable>(graph, lower_for_gpu(graph, {}, lowering),
-                                              *placement.gpu, lowering.target);
-  });
+      traps_nans() ? std::optional(trapping_nans(source)) : std::nullopt;
+  const Graph& chosen = trapping ? *trapping : source;
+  if (gpu != nullptr) {
+    GpuLowering lowering{target_of(*gpu), Flags(chosen.inputs.size())};
+    for (std::size_t i = 0; i < inputs.size(); ++i) lowering.by_value[i] = inputs[i].weak;
+    return std::make_unique<const CompiledProgram>(chosen, lower_for_gpu(chosen, symbols, lowering),
+                                                   *gpu, lowering.target);
+  }
+  loops::Program lowered = lower_and_fuse(chosen, symbols);
+  EngineOptions engine = engine_options_;
+  if (expected_compile_seconds(lowered, engine.target) > options.budget)
+    engine.engine = EngineChoice::interpreter;
+  return std::make_unique<const CompiledProgram>(chosen, std::move(lowered), engine);
 }
 
-loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,
-                             const GpuLowering& lowering) {
-  if (const GpuObserver observer = gpu_observer) observer(graph, symbols, lowering);
-  return lower_and_fuse(graph, std::move(symbols), &lowering);
+const CompiledProgram* ExecutableState::program_without(std::uint64_t skipped) const {
+  const auto find = [&]() -> const CompiledProgram* {
+    for (const Variant& variant :
+         std::span(variants_, variant_count_.load(std::memory_order_acquire)))
+      if (variant.skipped == skipped) return variant.program.get();
+    return nullptr;
+  };
+  if (const CompiledProgram* known = find(); known != nullptr || variant_count_ == most_variants)
+    return known;
+  const std::lock_guard lock(mutex_);
+  if (const CompiledProgram* known = find(); known != nullptr || variant_count_ == most_variants)
+    return known;
+
+  Graph fewer = *data_of(graph).graph;
+  std::size_t next = 0;
+  std::erase_if(fewer.outputs, [&](ValueId) { return next < 64 && (skipped >> next++) % 2 == 1; });
+  remove_dead_nodes(fewer);
+  SizeConditions already_checked;
+  Variant& added = variants_[variant_count_] = {skipped, compile(fewer)};
+  variant_count_.fetch_add(1, std::memory_order_release);
+  return added.program.get();
 }
 
-void set_gpu_observer(GpuObserver observer) { gpu_observer = observer; }
+void ExecutableState::require_sizes(const SizeValues& values) const {
+  for (const auto* specs : {&sized_inputs, &sized_outputs})
+    for (const SizedSpec& spec : *specs)
+      for (const SizeFormula& axis : spec.axes)
+        if (const std::optional<std::size_t> missing = values.missing_from(axis))
+          fail(
+              "the arguments do not tell the size {}. Give one that has it a shape, with row_major",
+              dim_of(symbols[*missing]));
+}
 
-}  // namespace cotan::detail
+std::string ExecutableState::describe(const Spec& spec, const SizeValues& values) const {
+  const bool is_named = !std::ranges::all_of(spec.shape, &Dim::is_constant);
+  return fmt::format("{}{}", Spec{spec.dtype, spec.shape},
+                     is_named ? ", where " + values.describe(symbols) : "");
+}
+
+cotan::Executable compile_recording(const cotan::Graph& graph, std::span<const Array> examples,
+                                    const CompileOptions& options, Location location) {
+  const DefaultDevice device(examples);
+  return cotan::Executable(graph, options, location);
+}
+
+void require_compiled_structure(const Structure& given, const Structure& compiled) {
+  if (!std::ranges::equal(given, compiled))
+    fail(
+        "these arguments have other static values or container sizes than the program was compiled "
+        "for");
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+const char* Status::message() const noexcept {
+  try {
+    if (cause_) std::rethrow_exception(cause_);
+    return "";
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "a foreign call threw something that is no std::exception";
+  }
+}
+
+Executable::Executable(const cotan::Graph& graph, const CompileOptions& options,
+                       Location location) {
+  const CallSite site(location);
+  state_ = std::make_shared<const ExecutableState>(graph, options, default_device());
+}
+
+void Executable::run(std::span<const Input> inputs, std::span<const Output> outputs,
+                     Location location) const {
+  const CallSite site(location);
+  RunStage stage{};
+  run_on_memory(*state_, inputs, outputs, stage);
+}
+
+Status Executable::try_run(std::span<const Input> inputs, std::span<const Output> outputs,
+                           Location location) const noexcept {
+  RunStage stage = RunStage::checking;
+  try {
+    const CallSite site(location);
+    run_on_memory(*state_, inputs, outputs, stage);
+    return {};
+  } catch (...) {
+    return {stage == RunStage::checking ? Status::Code::bad_buffers : Status::Code::failed,
+            std::current_exception()};
+  }
+}
+
+std::vector<Array> Executable::evaluate(std::span<const Array> inputs, Location location) const {
+  const CallSite site(location);
+  const ExecutableState& state = *state_;
+  require_count("the arrays given to a compiled program", inputs.size(), state.inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (!is_stored(inputs[i]))
+      fail(
+          "a compiled program cannot be traced, and its input {} is being recorded. Call the "
+          "jitted "
+          "function instead",
+          i);
+
+  SizeValues sizes(state.symbols.size());
+  state.solve(
+      sizes, [&](std::size_t i) { return &shape_of(inputs[i]); }, [](std::size_t) { return 0; });
+  const Device device = DeviceAccess::device(state.gpu);
+  Arrays operands;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Spec& given = spec_of(inputs[i]);
+    Spec wanted = state.inputs[i];
+    for (std::size_t axis = 0; axis < wanted.shape.size(); ++axis)
+      wanted.shape[axis] = state.sized_inputs[i].axes[axis](sizes.data());
+    const bool adapts =
+        (given.weak || wanted.weak) && (is_floating(wanted.dtype) || !is_floating(given.dtype));
+    if (given.shape != wanted.shape || (given.dtype != wanted.dtype && !adapts))
+      fail("input {} must be {}, not {}", i, state.describe(state.inputs[i], sizes), given);
+    if (const auto own = common_device("", inputs.subspan(i, 1));
+        own && *own != device && !given.shape.empty())
+      fail("input {} is on {}, and the program was compiled for {}. Move it with .to(device)", i,
+           cotan::to_string(*own), cotan::to_string(device));
+    operands.push_back(
+        copy_to_device(adapt(inputs[i], wanted.dtype), wanted.weak ? nullptr : state.gpu));
+  }
+  state.entry_checks.require(sizes);
+  operands.append(state.captures);
+
+  std::vector<Array> outputs(state.outputs.size());
+  const ThreadLimit limit(state.options.threads);
+  state.program->run(operands, sizes.data(), outputs);
+  return outputs;
+}
+
+const std::vector<Spec>& Executable::input_specs() const { return state_->inputs; }
+const std::vector<Spec>& Executable::output_specs() const { return state_->outputs; }
+const cotan::Graph& Executable::graph() const { return state_->graph; }
+std::size_t Executable::kernel_count() const { return state_->program->kernel_count(); }
+std::string Executable::loops() const {
+  return detail::loops::to_string(state_->program->program());
+}
+std::string Executable::assembly() const { return state_->program->code().text(); }
+
+Engine Executable::engine() const {
+  return state_->gpu != nullptr              ? Engine::gpu
+         : state_->program->is_interpreted() ? Engine::interpreter
+                                             : Engine::native;
+}
+
+Dim Executable::workspace_bytes() const {
+  Dim total = 0;
+  for (const Dim bytes : state_->program->program().workspace) total += bytes;
+  return total;
+}
+
+}  // namespace cotan

@@ -1,8 +1,9 @@
 // The cache behind each jitted function: from the types of its arguments to a traced program.
 #include "core/gpu.hpp"
 #include "core/lru_cache.hpp"
+#include "core/size_conditions.hpp"
 #include "ops/branch.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/compiled_program.hpp"
 #include "runtime/nan_trap.hpp"
 
 #include <cotan/detail/transforms.hpp>
@@ -22,23 +23,25 @@ constexpr int traces_before_warning = 16;
 // One trace of the function.
 class Traced {
  public:
-  Traced(ClosedGraph closed, std::shared_ptr<const void> result_skeleton)
+  Traced(ClosedGraph closed, std::shared_ptr<const void> result_skeleton,
+         std::vector<SizeCondition> assumed)
       : graph(std::make_shared<const Graph>(std::move(closed.graph))),
         captures(std::move(closed.captures)),
-        skeleton(std::move(result_skeleton)) {}
+        skeleton(std::move(result_skeleton)),
+        conditions(std::move(assumed)) {}
 
   // It is compiled only when first run: inside another transform, it never is.
-  const Executable& executable() {
+  const CompiledProgram& compiled() {
     if (!is_compiled_.load(std::memory_order_acquire)) {
       const std::lock_guard lock(mutex_);
-      if (!executable_) executable_ = executable_for(*graph, {});
+      if (!compiled_) compiled_ = program_for(*graph, {});
       is_compiled_.store(true, std::memory_order_release);
     }
-    return *executable_;
+    return *compiled_;
   }
 
   /// Puts the arguments and the captures, which follow them, where the program is to run.
-  const Executable& executable_on(Device device, std::span<Array> inputs) {
+  const CompiledProgram& compiled_on(Device device, std::span<Array> inputs) {
     const std::span<Array> own = inputs.last(captures.size());
     const Placement of_arguments = place(inputs.first(inputs.size() - own.size()), device);
     const std::lock_guard lock(mutex_);
@@ -46,28 +49,29 @@ class Traced {
     if (found == placed_.end()) {
       const Placement placement = place(inputs, device);
       placed_.push_front(
-          {of_arguments, Arrays(std::span<const Array>(own)), executable_for(*graph, placement)});
+          {of_arguments, Arrays(std::span<const Array>(own)), program_for(*graph, placement)});
       found = placed_.begin();
     }
     std::ranges::copy(found->captures, own.begin());
-    return *found->executable;
+    return *found->compiled;
   }
 
   const Region graph;
   const std::vector<Array> captures;
   const std::shared_ptr<const void> skeleton;
+  const std::vector<SizeCondition> conditions;
 
  private:
   struct Placed {
     Placement of_arguments;
     Arrays captures;
-    std::shared_ptr<const Executable> executable;
+    std::shared_ptr<const CompiledProgram> compiled;
   };
 
   std::mutex mutex_;
   std::forward_list<Placed> placed_;
   std::atomic<bool> is_compiled_ = false;
-  std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<const CompiledProgram> compiled_;
 };
 
 void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
@@ -92,6 +96,7 @@ class JitCache::State {
   std::shared_ptr<Traced> trace_anew(const Words& key, const JitArguments& arguments,
                                      Trace function) {
     const CallSite site(location);
+    SizeConditions conditions;
     detail::Trace trace(detail::Trace::Mode::staging);
     Arrays inputs;
     for (const Array& leaf : arguments.leaves) inputs.push_back(trace.add_input(leaf));
@@ -101,7 +106,8 @@ class JitCache::State {
     }();
     if (!std::ranges::all_of(result.leaves, &Array::has_value))
       fail("a jitted function returned an empty Array");
-    auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton));
+    auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton),
+                                           conditions.list);
 
     // A captured value of an outer trace means nothing to a later call.
     if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
@@ -159,9 +165,13 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     runs_now = false;
   }
 
+  const auto name_of = [&, count = inputs.size()](std::size_t i) {
+    return i < count ? names(i) : "a capture";
+  };
   // The function sees the device of its arguments as the default, and may depend on it.
   std::optional<DefaultDevice> device;
-  if (Gpu::any_is_known) device.emplace(common_device("jit", inputs).value_or(default_device()));
+  if (Gpu::any_is_known)
+    device.emplace(common_device("jit", inputs, name_of).value_or(default_device()));
   const auto defaults =
       static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
   Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
@@ -172,20 +182,21 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   if (!traced) traced = state_->trace_anew(key, arguments, trace);
 
   inputs.append(traced->captures);
-  const Executable* executable = nullptr;
+  const CompiledProgram* compiled = nullptr;
   if (runs_now && std::ranges::all_of(traced->captures, is_stored))
-    executable = Gpu::any_is_known
-                     ? &traced->executable_on(
-                           common_device("jit", inputs).value_or(default_device()), inputs)
-                     : &traced->executable();
+    compiled = Gpu::any_is_known
+                   ? &traced->compiled_on(
+                         common_device("jit", inputs, name_of).value_or(default_device()), inputs)
+                   : &traced->compiled();
   for (Array* handle : arguments.moved) *handle = Array();
 
   JitResult result;
   result.skeleton = traced->skeleton;
-  if (executable != nullptr) {
+  if (compiled != nullptr) {
     result.leaves.resize(traced->graph->outputs.size());
-    executable->run_consuming(inputs, result.leaves);
+    compiled->run_consuming(inputs, result.leaves);
   } else {
+    assume_all(traced->conditions);
     result.leaves.append(detail::call(traced->graph, inputs));
   }
   return result;

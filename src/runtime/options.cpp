@@ -5,15 +5,15 @@
 namespace cotan::detail {
 namespace {
 
-constinit thread_local const CompileOptions* scoped_options = nullptr;
+constinit thread_local const EngineOptions* scoped_options = nullptr;
 
 }  // namespace
 
-CompileOptions current_options() {
-  return scoped_options != nullptr ? *scoped_options : CompileOptions{};
+EngineOptions current_options() {
+  return scoped_options != nullptr ? *scoped_options : EngineOptions{};
 }
 
-OptionsScope::OptionsScope(const CompileOptions& options)
+OptionsScope::OptionsScope(const EngineOptions& options)
     : options_(options), outer_(std::exchange(scoped_options, &options_)) {}
 OptionsScope::~OptionsScope() { scoped_options = outer_; }
 

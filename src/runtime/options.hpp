@@ -6,14 +6,14 @@
 
 namespace cotan::detail {
 
-enum class Engine : std::uint8_t {
+enum class EngineChoice : std::uint8_t {
   automatic,    // machine code, except for small or cold eager work
   interpreter,  // never compile
   native,       // always compile, eager ops too
 };
 
-struct CompileOptions {
-  Engine engine = Engine::automatic;
+struct EngineOptions {
+  EngineChoice engine = EngineChoice::automatic;
   /// May be wider than the host's: LLVM then splits the vectors, so that any schedule runs
   /// anywhere.
   Target target = {};
@@ -24,18 +24,18 @@ struct CompileOptions {
   }
 };
 
-CompileOptions current_options();
+EngineOptions current_options();
 
 class OptionsScope {
  public:
-  explicit OptionsScope(const CompileOptions& options);
+  explicit OptionsScope(const EngineOptions& options);
   OptionsScope(const OptionsScope&) = delete;
   OptionsScope& operator=(const OptionsScope&) = delete;
   ~OptionsScope();
 
  private:
-  CompileOptions options_;
-  const CompileOptions* outer_;
+  EngineOptions options_;
+  const EngineOptions* outer_;
 };
 
 }  // namespace cotan::detail

@@ -109,6 +109,7 @@ class GradientCheck {
         const double uniform = static_cast<double>(state_ >> 11U) * 0x1p-53 - 0.5;
         value = is_floating(spec_of(like).dtype) ? uniform + std::copysign(0.5, uniform) : 0;
       }
+      const DefaultDevice device(like);
       drawn.push_back(convert_to(array(values, shape_of(like)), spec_of(like)));
     }
     return drawn;

@@ -100,12 +100,6 @@ Dual differentiate(const ClosedGraph& function, std::span<const Array> primals,
   return differentiate(function.graph, inputs, tangents, mode);
 }
 
-// A scalar seed is all that tells the transpose of a sum where to make its array.
-Array beside(const Array& result, const Array& cotangent) {
-  const bool is_seed = cotangent.has_value() && !is_staging() && scalar_value(cotangent);
-  return is_seed ? cotangent.to(result.device()) : cotangent;
-}
-
 }  // namespace
 
 const RegionTransforms region_transforms{bind_jvp, linearize_region, bind_transpose, bind_batched};
@@ -159,7 +153,7 @@ Arrays Linearization::pull_back(std::span<const Array> cotangents) const {
   Arrays inputs(count), arriving;
   inputs.append(linear_.captures);
   for (std::size_t i = 0; i < cotangents.size(); ++i)
-    if (has_tangent_[i]) arriving.push_back(beside(results[i], cotangents[i]));
+    if (has_tangent_[i]) arriving.push_back(cotangents[i]);
   Arrays pulled = bind_transpose(graph, inputs, arriving);
   pulled.resize(count);
   for (std::size_t i = 0; i < count; ++i) {

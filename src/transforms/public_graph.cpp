@@ -1,5 +1,7 @@
 // The Graph that users see: a view of ours in which literals and captures are alike constants, and
 // whatever is handed back is checked.
+#include "transforms/public_graph.hpp"
+
 #include "ops/expect.hpp"
 #include "ops/loop.hpp"
 
@@ -10,32 +12,25 @@
 namespace cotan {
 namespace detail {
 
-struct GraphData {
-  GraphData(Region region, std::vector<Array> captured)
-      : graph(std::move(region)), captures(std::move(captured)), constants(graph->values.size()) {
+const std::vector<Array>& GraphData::constants() const {
+  std::call_once(has_constants_, [&] {
+    constants_.resize(graph->values.size());
     for (std::size_t i = 0; i < captures.size(); ++i)
-      constants[static_cast<std::size_t>(graph->inputs[inputs().size() + i])] = captures[i];
+      constants_[static_cast<std::size_t>(graph->inputs[inputs().size() + i])] = captures[i];
     for (const Node& node : graph->nodes)
       if (node.primitive == &literal_p)
-        constants[static_cast<std::size_t>(node.result)] = bind_node(*graph, node, {})[0];
-  }
-
-  [[nodiscard]] std::span<const ValueId> inputs() const {
-    return std::span(graph->inputs).first(graph->inputs.size() - captures.size());
-  }
-  [[nodiscard]] std::vector<Spec> input_specs() const { return specs_at(*graph, inputs()); }
-  [[nodiscard]] std::vector<Spec> output_specs() const { return specs_at(*graph, graph->outputs); }
-
-  Region graph;
-  std::vector<Array> captures;
-  std::vector<Array> constants;  // by value
-};
+        constants_[static_cast<std::size_t>(node.result)] = bind_node(*graph, node, {})[0];
+  });
+  return constants_;
+}
 
 using SharedGraph = std::shared_ptr<const GraphData>;
 
 struct GraphAccess {
-  static cotan::Graph wrap(Region graph, std::vector<Array> captures = {}) {
-    return cotan::Graph(std::make_shared<const GraphData>(std::move(graph), std::move(captures)));
+  static cotan::Graph wrap(Region graph, std::vector<Array> captures = {},
+                           std::vector<SizeCondition> conditions = {}) {
+    return cotan::Graph(std::make_shared<const GraphData>(std::move(graph), std::move(captures),
+                                                          std::move(conditions)));
   }
   template <class Part>
   static const GraphData& data(const Part& part) {
@@ -81,11 +76,16 @@ void require_same_type(std::string_view what, const GraphData& given, const Grap
 // Unlike `trace_function`, this makes a literal of each scalar even outside jit.
 cotan::Graph trace_graph(std::span<const Spec> specs,
                          FunctionRef<Arrays(std::span<const Array>)> f) {
+  std::optional<SizeConditions> conditions(std::in_place);
   Trace trace(Trace::Mode::staging);
   Arrays inputs;
   for (const Spec& spec : specs) inputs.push_back(trace.add_input(spec));
   auto [graph, captures] = trace.finish(f(inputs));
-  return GraphAccess::wrap(std::make_shared<const Graph>(std::move(graph)), std::move(captures));
+  std::vector<SizeCondition> assumed = std::move(conditions->list);
+  conditions.reset();
+  assume_all(assumed);  // for a trace around this one, which may use the graph's parts
+  return GraphAccess::wrap(std::make_shared<const Graph>(std::move(graph)), std::move(captures),
+                           std::move(assumed));
 }
 
 std::vector<ValueId> results_of(const Node& node) {
@@ -132,6 +132,8 @@ std::vector<Array> rewrite_node(const cotan::Graph::Node& node,
 
 }  // namespace
 
+const GraphData& data_of(const cotan::Graph& graph) { return GraphAccess::data(graph); }
+
 Array placeholder(const Spec& spec) {
   check_size(spec);
   if (spec.weak && (!spec.shape.empty() || itemsize(spec.dtype) != 8))
@@ -142,13 +144,15 @@ Array placeholder(const Spec& spec) {
 cotan::Graph record_graph(std::span<const Array> examples,
                           FunctionRef<Arrays(std::span<const Array>)> f) {
   const BlameScope users_own_lines{Location()};
+  const DefaultDevice device(examples);
   return trace_graph(specs_of(examples), f);
 }
 
 cotan::Graph rewrite(const cotan::Graph& graph, RewriteRule rule) {
   const GraphData& data = GraphAccess::data(graph);
   return trace_graph(data.input_specs(), [&](std::span<const Array> inputs) {
-    std::vector<Array> arrays = data.constants;
+    assume_all(data.conditions);
+    std::vector<Array> arrays = data.constants();
     const auto write = [&](std::span<const ValueId> ids, std::span<const Array> values) {
       for (std::size_t i = 0; i < ids.size(); ++i)
         arrays[static_cast<std::size_t>(ids[i])] = values[i];
@@ -197,12 +201,13 @@ std::vector<Graph::Node> Graph::nodes() const {
   return shown;
 }
 
-std::size_t Graph::value_count() const { return GraphAccess::data(*this).constants.size(); }
+std::size_t Graph::value_count() const { return GraphAccess::data(*this).graph->values.size(); }
 
 std::vector<Array> Graph::evaluate(const std::vector<Array>& inputs, Location location) const {
   const detail::CallSite site(location);
   const detail::GraphData& data = GraphAccess::data(*this);
   detail::Arrays operands = detail::expect_types("the graph's inputs", inputs, data.input_specs());
+  detail::assume_all(data.conditions);
   operands.append(data.captures);
   const detail::Arrays outputs = detail::bind_graph(*data.graph, operands);
   return {outputs.begin(), outputs.end()};
@@ -219,7 +224,7 @@ std::optional<Graph::Node> Graph::Value::producer() const {
 }
 
 std::optional<Array> Graph::Value::constant() const {
-  const Array& array = GraphAccess::data(*this).constants[index_];
+  const Array& array = GraphAccess::data(*this).constants()[index_];
   return array.has_value() ? std::optional(array) : std::nullopt;
 }
 

@@ -1,3 +1,4 @@
+#include "core/gpu.hpp"
 #include "ops/ops.hpp"
 #include "transforms/batch.hpp"
 #include "transforms/differentiate.hpp"
@@ -35,6 +36,21 @@ class NodeTransposition final : public Transposition {
   PerValue<Array>& totals_;
 };
 
+// A scalar cotangent says nothing of where its node ran, and is brought there if it is elsewhere.
+Device device_for(const Graph& graph, const Node& node, Arrays& cotangents) {
+  const auto index = static_cast<std::size_t>(node.result);
+  if (index >= graph.devices.size() || is_staging()) {
+    const DefaultDevice theirs(cotangents);
+    return default_device();
+  }
+  const Device device = DeviceAccess::device(graph.devices[index]);
+  for (Array& cotangent : cotangents)
+    if (cotangent.has_value() && shape_of(cotangent).empty() && cotangent.device() != cpu() &&
+        spec_of(cotangent).dtype != tape_dtype)
+      cotangent = cotangent.to(device);
+  return device;
+}
+
 Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
                   std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
   const DefaultDevice of_cotangents(cotangents), of_inputs(inputs);
@@ -62,7 +78,7 @@ Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
     const BlameScope blame(node->location);
     if (!node->primitive->transpose)
       bug(fmt::format("{} is applied to a tangent, and is not linear", node->primitive->name));
-    const DefaultDevice device(arriving);
+    const DefaultDevice device(device_for(graph, *node, arriving));
     const Arrays operands = arrays_at(fixed, node->operands);
     NodeTransposition op({*node->primitive, operands, graph.params_of(*node)}, arriving, graph,
                          *node, totals);

@@ -10,7 +10,7 @@
 namespace cotan::test {
 namespace {
 
-using detail::Engine;
+using detail::EngineChoice;
 
 std::uint64_t setting(const char* name, std::uint64_t otherwise) {
   const char* text = std::getenv(name);
@@ -121,8 +121,8 @@ void check(std::uint64_t seed) {
     SCOPED_TRACE("eager");
     expect_close(eager_interpreted.run(recorded, inputs[0]), expected[0]);
   }
-  for (const Engine engine : {Engine::interpreter, Engine::native}) {
-    SCOPED_TRACE(engine == Engine::native ? "jit, native" : "jit, interpreted");
+  for (const EngineChoice engine : {EngineChoice::interpreter, EngineChoice::native}) {
+    SCOPED_TRACE(engine == EngineChoice::native ? "jit, native" : "jit, interpreted");
     const detail::OptionsScope scope({engine});
     const auto jitted = jit(recorded);
     for (int i = 0; i < 2; ++i) {

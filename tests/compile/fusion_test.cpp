@@ -77,7 +77,7 @@ TEST(Compiles, ARepeatedJitCompilesNothing) {
 }
 
 TEST(Compiles, OneEagerKernelServesManySizes) {
-  const detail::OptionsScope scope({detail::Engine::native});
+  const detail::OptionsScope scope({detail::EngineChoice::native});
   const auto run = [](std::int64_t rows, std::int64_t columns) {
     const Array x = to_array(filled({rows, columns}, 2, f32));
     EXPECT_TRUE(matches(to_host(sum(x * x, 1)), filled({rows}, 4.0L * columns, f32)));

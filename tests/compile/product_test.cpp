@@ -55,7 +55,7 @@ void expect_right_products(DType dtype, const detail::Target& target) {
     const Array b = array(right, {depth, columns}).astype(dtype);
     const Arrays inputs{a, b, a.T(), b.T(), flip(a), flip(b)};
 
-    const detail::OptionsScope scope({detail::Engine::native, target});
+    const detail::OptionsScope scope({detail::EngineChoice::native, target});
     Arrays results = jit(in_every_layout)(inputs);
     results.push_back(matmul(a, b));
     for (std::size_t i = 0; i < results.size(); ++i)

@@ -377,7 +377,7 @@ class Generator {
 }  // namespace
 
 RandomProgram::RandomProgram(std::uint64_t seed) : seed_(seed) {
-  const detail::OptionsScope scope({.engine = detail::Engine::interpreter});
+  const detail::OptionsScope scope({.engine = detail::EngineChoice::interpreter});
   for (const Value& output : Generator(seed, inputs_).run()) {
     const double rounding = output.array.dtype() == f32 ? 2e-5 : 1e-9;
     expected_.push_back({output.array, output.is_exact ? 0 : rounding * output.bound});

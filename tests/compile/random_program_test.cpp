@@ -11,7 +11,7 @@
 namespace cotan::test {
 namespace {
 
-using detail::Engine;
+using detail::EngineChoice;
 using detail::Isa;
 
 std::uint64_t setting(const char* name, std::uint64_t otherwise) {
@@ -37,7 +37,7 @@ bool have_same_bytes(const Array& a, const Array& b) {
                      a.size() * itemsize(a.dtype())) == 0;
 }
 
-void check_jitted(const RandomProgram& program, const detail::CompileOptions& options) {
+void check_jitted(const RandomProgram& program, const detail::EngineOptions& options) {
   const detail::OptionsScope scope(options);
   const auto jitted = jit([&](const Arrays& traced) { return program(traced); });
   Arrays arguments = fresh_copies(program.inputs());
@@ -51,18 +51,18 @@ void check(std::uint64_t seed) {
   const RandomProgram program(seed);
   {
     SCOPED_TRACE("jit, interpreted");
-    check_jitted(program, {Engine::interpreter});
+    check_jitted(program, {EngineChoice::interpreter});
   }
   {
     SCOPED_TRACE("jit, native");
-    check_jitted(program, {Engine::native});
+    check_jitted(program, {EngineChoice::native});
   }
   if (seed % 3 == 0) {
     SCOPED_TRACE("jit, scheduled for AVX-512");
-    check_jitted(program, {Engine::native, {Isa::avx512}});
+    check_jitted(program, {EngineChoice::native, {Isa::avx512}});
   }
   if (seed % 8 == 1) {
-    const detail::OptionsScope scope({Engine::native});
+    const detail::OptionsScope scope({EngineChoice::native});
     EXPECT_TRUE(program.agrees_with(program(program.inputs()))) << "eager, native";
   }
 }

@@ -115,7 +115,7 @@ TEST(Sums, StayAccurateWhenLong) {
   };
   for (const Mode& mode : every_mode) {
     // A tenth is quicker to interpret, and still far too long for a running sum.
-    const int count = mode.engine == detail::Engine::native ? 20'000'000 : 2'000'000;
+    const int count = mode.engine == detail::EngineChoice::native ? 20'000'000 : 2'000'000;
     const Arrays results = mode.run(sums, {full({count}, 0.3, f32)});
     const Margin margin{.narrow = 1e-5};
     EXPECT_TRUE(matches(to_host(results[0]), number(0.3 * count, f32), margin)) << mode.name;

@@ -369,7 +369,7 @@ void expect_in(std::initializer_list<Mode> modes, const Checks& checks) {
   const bool is_repeat =
       std::getenv("COTAN_ISA") != nullptr && detail::selected_isa() != detail::Isa::baseline;
   for (const Mode& mode : modes)
-    if (mode.engine != detail::Engine::interpreter || !is_repeat) expect(mode, checks);
+    if (mode.engine != detail::EngineChoice::interpreter || !is_repeat) expect(mode, checks);
 }
 
 TEST_P(Values, MatchTheReference) {

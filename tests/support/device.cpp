@@ -2,7 +2,7 @@
 
 #include "backends/source/print_kernels.hpp"
 #include "compile/pipeline.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/compiled_program.hpp"
 
 #include <cstdlib>
 #include <filesystem>

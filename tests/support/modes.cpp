@@ -37,7 +37,7 @@ Arrays gradients(const std::function<Array(const Arrays&)>& f, const Arrays& inp
 Arrays Mode::run(const Function& f, const Arrays& inputs) const {
   const detail::OptionsScope scope({.engine = engine});
   // On a GPU, eager ops have only their operands to tell them where to run.
-  const Device device = engine == detail::Engine::interpreter ? cpu() : test_device();
+  const Device device = engine == detail::EngineChoice::interpreter ? cpu() : test_device();
   const DefaultDevice default_device(jitted ? device : cpu());
   const Arrays placed = device_put(inputs, device);
   return jitted ? jit([&](const Arrays& traced) { return f(traced); })(placed) : f(placed);

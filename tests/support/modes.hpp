@@ -29,16 +29,17 @@ Arrays gradients(const std::function<Array(const Arrays&)>& f, const Arrays& inp
 
 struct Mode {
   const char* name;
-  detail::Engine engine;
+  detail::EngineChoice engine;
   bool jitted;
 
   Arrays run(const Function& f, const Arrays& inputs) const;
 };
 
-inline constexpr Mode eager_interpreted{"eager, interpreted", detail::Engine::interpreter, false};
-inline constexpr Mode eager_native{"eager, native", detail::Engine::native, false};
-inline constexpr Mode jit_interpreted{"jit, interpreted", detail::Engine::interpreter, true};
-inline constexpr Mode jit_native{"jit, native", detail::Engine::native, true};
+inline constexpr Mode eager_interpreted{"eager, interpreted", detail::EngineChoice::interpreter,
+                                        false};
+inline constexpr Mode eager_native{"eager, native", detail::EngineChoice::native, false};
+inline constexpr Mode jit_interpreted{"jit, interpreted", detail::EngineChoice::interpreter, true};
+inline constexpr Mode jit_native{"jit, native", detail::EngineChoice::native, true};
 inline constexpr Mode every_mode[] = {eager_interpreted, eager_native, jit_interpreted, jit_native};
 
 /// Expects this result in every mode.

@@ -96,7 +96,7 @@ decltype(auto) convert(A&& argument, [[maybe_unused]] Location location) {
   } else if constexpr (std::is_same_v<T, Array> && std::is_same_v<From, Operand>) {
     return Array(argument.array);
   } else if constexpr (std::is_same_v<T, Array> && Numbers<From>) {
-    return cotan::array(argument, {-1}, location);
+    return detail::from_argument(cotan::array(argument, {-1}, location));
   } else {
     static_assert(std::is_convertible_v<const From&, T> ||
                       (std::is_same_v<T, std::string> && std::is_same_v<From, std::string_view>),

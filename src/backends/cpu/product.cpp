@@ -254,8 +254,8 @@ class BlockedProduct {
     const double multiplies = double(call_.rows) * double(call_.columns) * double(call_.depth);
     const auto affordable =
         static_cast<Size>(std::min(multiplies / least_multiplies_per_task, 1e6));
-    const Size wanted = std::min<Size>(affordable, tasks_per_thread * num_threads());
-    is_worth_threads_ = wanted > 1 && num_threads() > 1;
+    const Size wanted = std::min<Size>(affordable, tasks_per_thread * usable_threads());
+    is_worth_threads_ = wanted > 1 && usable_threads() > 1;
 
     Size down = ceil_div(call_.rows, max_block_rows);
     task_columns_ = std::min(group, round_up(call_.columns, call_.tile_columns));

@@ -15,7 +15,6 @@ class Family {
  public:
   Family(std::string_view name, FoundDrivers found) : name_(name), why_none_(found.why_none) {
     for (std::unique_ptr<Driver>& driver : found.drivers) gpus.emplace_back(std::move(driver));
-    if (!gpus.empty()) Gpu::any_is_known = true;
   }
 
   Device at(int index) {
@@ -60,7 +59,7 @@ Device opencl(int index, Location location) {
 
 Device device_named(std::string_view name, Location location) {
   const CallSite site(location);
-  if (name == "cpu") return cpu();
+  if (name == "cpu" || name == "cpu:0") return cpu();
   const std::size_t colon = name.find(':');
   const std::string_view kind = name.substr(0, colon),
                          digits = colon == std::string_view::npos ? "0" : name.substr(colon + 1);

@@ -127,10 +127,12 @@ void GpuKernels::run_with_tapes(std::size_t kernel, std::int64_t blocks, Argumen
     arguments.push_back(number(bytes));
     queue(kernel, blocks, arguments);
 
-    std::uint64_t asked = 0;
-    gpu_.download(&asked, heap.data(), sizeof asked);
+    std::uint64_t counts[2] = {};
+    gpu_.download(counts, heap.data(), sizeof counts);
+    const auto [asked, most_before] = counts;
     if (fetch_failure(frame) || asked <= bytes - tape_heap_header) {
-      tapes.heap_bytes = bytes;
+      tapes.heap_bytes =
+          std::min<std::size_t>(bytes, 2 * (std::max(asked, most_before) + tape_heap_header));
       if (asked == 0) return;
       frame.tape_bytes += heap.capacity();
       frame.tapes.push_back(std::move(heap));

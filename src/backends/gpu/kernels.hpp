@@ -15,6 +15,7 @@ class GpuKernels {
   GpuKernels(const loops::Program& program, Gpu& gpu);
 
   [[nodiscard]] bool have_checks() const { return !printed_.checks.empty(); }
+  [[nodiscard]] const std::string& source() const { return printed_.source; }
 
   /// `operands` are those of the `launch`. It waits only for a kernel that makes tapes.
   void launch(std::size_t kernel, loops::CallFrame& frame, const loops::Bits* operands) const;
@@ -31,7 +32,7 @@ class GpuKernels {
   };
   struct Tapes {
     std::vector<Updated> updated;
-    mutable std::atomic<std::size_t> heap_bytes = 0;  // enough for every run so far
+    mutable std::atomic<std::size_t> heap_bytes = 0;  // enough for the last run
   };
 
   void queue(std::size_t kernel, std::int64_t blocks,

@@ -87,6 +87,8 @@ class GpuProgram final : public Runnable {
     gpu_.give_status(std::move(status), has_failed);
   }
 
+  [[nodiscard]] std::string text() const override { return kernels_.source(); }
+
  private:
   Gpu& gpu_;
   GpuKernels kernels_;

@@ -1,6 +1,7 @@
 #include "backends/interpreter/interpreter.hpp"
 
 #include "core/error.hpp"
+#include "core/per_thread.hpp"
 #include "loops/evaluate.hpp"
 
 #include <algorithm>
@@ -147,17 +148,31 @@ void write(std::byte* to, Bits bits, std::size_t bytes) {
     as(static_cast<std::uint16_t>(bits));
 }
 
+// Large frames that this thread has done with, so that a warm run allocates none.
+struct KeptFrames : std::vector<Buffer> {};
+
 // One call of one function.
 class Activation {
  public:
   Activation(const Decoded& code, std::span<const Decoded> kernels, CallFrame& call)
       : code_(code), kernels_(kernels), call_(call) {
     if (code.initial.size() > std::size(small_frame_)) {
-      large_frame_ = std::make_unique_for_overwrite<Bits[]>(code.initial.size());
-      frame_ = large_frame_.get();
+      std::vector<Buffer>& kept = per_thread<KeptFrames>();
+      if (!kept.empty()) {
+        large_frame_ = std::move(kept.back());
+        kept.pop_back();
+      }
+      large_frame_.reserve(code.initial.size() * sizeof(Bits));
+      frame_ = reinterpret_cast<Bits*>(large_frame_.data());
     }
     std::ranges::copy(code.initial, frame_);
     for (const auto& [slot, formula] : code.sizes) frame_[slot] = pack(formula(call.sizes));
+  }
+
+  Activation(const Activation&) = delete;
+  Activation& operator=(const Activation&) = delete;
+  ~Activation() {
+    if (frame_ != small_frame_) per_thread<KeptFrames>().push_back(std::move(large_frame_));
   }
 
   // Parameters take the first slots.
@@ -281,7 +296,7 @@ class Activation {
   std::span<const Decoded> kernels_;
   CallFrame& call_;
   Bits small_frame_[128];
-  std::unique_ptr<Bits[]> large_frame_;
+  Buffer large_frame_;
   Bits* frame_ = small_frame_;
 };
 

@@ -10,6 +10,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 namespace cotan::detail {
@@ -30,6 +31,7 @@ struct Unit {
   const TileSource* tiles;
   llvm::Module* main;
   llvm::Module* quick;
+  std::span<const void* const> assembled = {};
   std::map<const Instr*, llvm::Function*> closures = {};
 };
 
@@ -325,6 +327,9 @@ class Emitter {
 
   Value* emit_launch(const Instr& launch, ArrayRef<Value*> in) {
     const Function& kernel = unit_.program->kernels[launch.immediate];
+    if (kernel.spills > 0)
+      return ir_.call(std::bit_cast<void (*)(void*)>(unit_.assembled[launch.immediate]),
+                      {record_of(in)});
     const std::vector<Id>& top = kernel[entry_block].instrs;
     const auto is_inline_loop = [&](Id id) {
       return kernel[id].op == Op::loop && kernel[id].loop_kind() != LoopKind::threads;
@@ -446,8 +451,9 @@ class Emitter {
 }  // namespace
 
 void emit_program(const Program& program, const std::string& name, const Target& target,
-                  TileSource tiles, llvm::Module& main, llvm::Module& quick) {
-  Unit unit{&program, name, target, &tiles, &main, &quick};
+                  TileSource tiles, std::span<const void* const> assembled, llvm::Module& main,
+                  llvm::Module& quick) {
+  Unit unit{&program, name, target, &tiles, &main, &quick, assembled};
   llvm::Type* pointer = llvm::PointerType::get(main.getContext(), 0);
   // A long host runs each instruction once, unless it has loops of its own.
   const Function& host = program.host;

@@ -14,9 +14,10 @@ namespace cotan::detail {
 using TileSource = FunctionRef<TileKernel(const TileShape&)>;
 
 /// Defines `void name(CallFrame*)` in `main`. Long straight-line kernels are defined in `quick`,
-/// to be compiled with less effort.
+/// to be compiled with less effort. `assembled` has the code of each kernel with `spills`.
 void emit_program(const loops::Program& program, const std::string& name, const Target& target,
-                  TileSource tiles, llvm::Module& main, llvm::Module& quick);
+                  TileSource tiles, std::span<const void* const> assembled, llvm::Module& main,
+                  llvm::Module& quick);
 
 /// Defines a C function with the parameters of `function`, which has no sizes, checks or threads.
 void emit_plain_function(const loops::Function& function, const std::string& name,

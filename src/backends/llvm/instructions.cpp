@@ -124,6 +124,12 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
     case Op::multiply_add:
       if (!target_.has_fma()) return CreateFAdd(CreateFMul(a, b), in[2]);
       return CreateIntrinsic(Intrinsic::fma, {a->getType()}, in);
+    case Op::scale: {
+      Value* product = CreateFMul(a, b);
+      Value* zero = llvm::Constant::getNullValue(a->getType());
+      Value* has_zero = CreateOr(CreateFCmpOEQ(a, zero), CreateFCmpOEQ(b, zero));
+      return CreateSelect(CreateAnd(CreateFCmpUNO(product, product), has_zero), zero, product);
+    }
     case Op::negate: return CreateFNeg(a);
     case Op::abs: return CreateUnaryIntrinsic(Intrinsic::fabs, a);
     case Op::sqrt: return CreateUnaryIntrinsic(Intrinsic::sqrt, a);

@@ -1,6 +1,8 @@
 // LLVM IR to machine code in this process, through ORC.
+#include "backends/llvm/assembly.hpp"
 #include "backends/llvm/emit.hpp"
 #include "backends/native.hpp"
+#include "backends/x86/assemble.hpp"
 #include "core/debug.hpp"
 #include "core/error.hpp"
 
@@ -12,6 +14,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <pthread.h>
 
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -81,7 +84,8 @@ class Jit {
     return *jit;
   }
 
-  Code compile(const loops::Program& program, const Target& target) {
+  Code compile(const loops::Program& program, const Target& target,
+               std::span<const void* const> assembled) {
     const std::lock_guard lock(mutex_);
     llvm::LLVMContext context;
     llvm::Module main("main", context), quick("quick", context);
@@ -89,13 +93,34 @@ class Jit {
     prepare(quick);
     const std::string name = new_name("program");
     emit_program(
-        program, name, target, [&](const TileShape& shape) { return tile(shape, target); }, main,
-        quick);
+        program, name, target, [&](const TileShape& shape) { return tile(shape, target); },
+        assembled, main, quick);
 
     const orc::ResourceTrackerSP memory = jit_->getMainJITDylib().createResourceTracker();
     if (!quick.empty()) add(quick, target, CodeGenOptLevel::None, memory);
     add(main, target, CodeGenOptLevel::Less, memory);
     return {require(jit_->lookup(name)).toPtr<void(loops::CallFrame*)>(), memory};
+  }
+
+  // The code is made again, as keeping its text would cost every program.
+  std::string assembly(const loops::Program& program, const Target& target,
+                       std::span<const void* const> assembled) {
+    const std::lock_guard lock(mutex_);
+    llvm::LLVMContext context;
+    llvm::Module main("main", context), quick("quick", context);
+    prepare(main);
+    prepare(quick);
+    emit_program(
+        program, "program", target, [&](const TileShape& shape) { return tile(shape, target); },
+        assembled, main, quick);
+    std::string text;
+    for (const auto& [module, effort] :
+         {std::pair(&main, CodeGenOptLevel::Less), {&quick, CodeGenOptLevel::None}})
+      if (!module->empty())
+        text += assembly_of(*module, *require(describe_machine(std::min(target.isa, host_isa()))
+                                                  .setCodeGenOptLevel(effort)
+                                                  .createTargetMachine()));
+    return text;
   }
 
   void release(orc::ResourceTrackerSP memory) {
@@ -155,12 +180,28 @@ class Jit {
 
 class NativeCode final : public loops::Runnable {
  public:
-  explicit NativeCode(Jit::Code code) : code_(std::move(code)) {}
+  NativeCode(const loops::Program& program, const Target& target)
+      : program_(program), target_(target) {
+    for (const loops::Function& kernel : program.kernels)
+      addresses_.push_back(kernel.spills > 0 ? assembled_.emplace_back(kernel).code().data()
+                                             : nullptr);
+    code_ = Jit::get().compile(program, target, addresses_);
+  }
   ~NativeCode() override { Jit::get().release(std::move(code_.memory)); }
 
   void run(loops::CallFrame& frame) const override { code_.entry(&frame); }
 
+  [[nodiscard]] std::string text() const override {
+    std::string text = Jit::get().assembly(program_, target_, addresses_);
+    for (const AssembledKernel& kernel : assembled_) text += disassembly_of(kernel.code());
+    return text;
+  }
+
  private:
+  const loops::Program& program_;
+  Target target_;
+  std::list<AssembledKernel> assembled_;
+  std::vector<const void*> addresses_;  // by kernel
   Jit::Code code_;
 };
 
@@ -171,7 +212,7 @@ bool has_native_backend() { return true; }
 std::unique_ptr<loops::Runnable> compile_native(const loops::Program& program,
                                                 const Target& target) {
   (void)num_threads();  // a bad setting must be reported now: generated code cannot throw
-  return std::make_unique<NativeCode>(Jit::get().compile(program, target));
+  return std::make_unique<NativeCode>(program, target);
 }
 
 }  // namespace cotan::detail

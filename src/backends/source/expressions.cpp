@@ -27,6 +27,9 @@ std::string float_expression(const Dialect& dialect, const Instr& instr, Operand
     case Op::subtract: return in[0] + " - " + in[1];
     case Op::multiply: return in[0] + " * " + in[1];
     case Op::divide: return in[0] + " / " + in[1];
+    case Op::scale:
+      return fmt::format("({0} == 0 || {1} == 0) && {0} * {1} != {0} * {1} ? 0 : {0} * {1}", in[0],
+                         in[1]);
     case Op::negate: return "-" + in[0];
     case Op::multiply_add: return call(dialect, "fma", dtype, in);
     case Op::abs: return call(dialect, "fabs", dtype, in);

@@ -41,8 +41,8 @@ constexpr std::string_view resize_tape =
     }
   }
   const u64 larger = create_tape(heap, capacity, header[1] >> 8 & 255, bytes, size);
-  for (u64 i = 0; larger != 0 && i < header[0] * bytes; ++i)
-    (($global u8*)larger)[i] = (($global u8*)tape)[i];
+  const u64 words = larger != 0 ? (header[0] * bytes + 7) / 8 : 0;
+  for (u64 i = 0; i < words; ++i) (($global word*)larger)[i] = (($global word*)tape)[i];
   return larger;
 }
 )";
@@ -51,8 +51,16 @@ constexpr std::string_view open_tape =
     R"($function u64 open_tape($global u64* heap, u64 capacity, u64 tape, i64 dtype, i64 bytes, i64 size) {
   if (tape != 0) return tape;
   const u64 zeros = create_tape(heap, capacity, dtype, bytes, size);
-  for (i64 i = 0; zeros != 0 && i < size * bytes; ++i) (($global u8*)zeros)[i] = 0;
+  const word zero = {{0}};
+  for (i64 i = 0; zeros != 0 && i < (size * bytes + 7) / 8; ++i) (($global word*)zeros)[i] = zero;
   return zeros;
+}
+)";
+
+constexpr std::string_view release_tapes =
+    R"($function i64 release_tapes($global u64* heap, u64 capacity, i64 mark) {
+  if (heap[0] > heap[1]) heap[1] = heap[0];
+  return heap[0] = mark;
 }
 )";
 
@@ -89,10 +97,11 @@ std::string SourceHelpers::define(std::string name, std::string source) {
 
 std::string SourceHelpers::pack(DType dtype, std::int64_t count) {
   const std::string name = fmt::format("{}x{}", c_type(dtype), count);
-  return define(name,
-                fmt::format("typedef struct {} {{ {} elements[{}]; }} {};\n",
-                            fmt::format(fmt::runtime(dialect_.aligned), std::min<std::size_t>(widest_access, count * itemsize(dtype))),
-                            c_type(dtype), count, name));
+  return define(
+      name, fmt::format("typedef struct {} {{ {} elements[{}]; }} {};\n",
+                        fmt::format(fmt::runtime(dialect_.aligned),
+                                    std::min<std::size_t>(widest_access, count * itemsize(dtype))),
+                        c_type(dtype), count, name));
 }
 
 std::string SourceHelpers::atomic(Reduction reduction, DType dtype) {
@@ -147,10 +156,9 @@ std::string SourceHelpers::tape_function(std::string_view name) {
   if (name == "mark_tapes")
     return define("mark_tapes",
                   "$function i64 mark_tapes($global u64* heap, u64 capacity) { return *heap; }\n");
-  if (name == "release_tapes")
-    return define("release_tapes",
-                  "$function i64 release_tapes($global u64* heap, u64 capacity, i64 mark) { return "
-                  "*heap = mark; }\n");
+  if (name == "release_tapes") return define("release_tapes", std::string(release_tapes));
+  // Bytes may stand for any type, so these move a tape of any.
+  define("word", "typedef " + pack(u8, 8) + " word;\n");
   define("take_from_heap", fmt::format("$function u64 take_from_heap($global u64* heap, u64 bytes) "
                                        "{{ return {}(heap, bytes); }}\n",
                                        dialect_.is_cuda ? "atomicAdd" : "atom_add"));

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "backends/source/dialect.hpp"
+#include "compile/gpu/target.hpp"
 #include "loops/loops.hpp"
 
 #include <set>
 
 namespace cotan::detail {
 
-/// The memory that a kernel takes its tapes from starts with a count of the bytes asked for so far.
+/// The memory that a kernel takes its tapes from starts with a count of the bytes asked for so far,
+/// and the most that it has been before tapes were released.
 inline constexpr std::size_t tape_heap_header = 16;
 
 /// In bytes. Any array may take part in one, so each is aligned to it.
-inline constexpr std::size_t widest_access = 16;
+inline constexpr std::size_t widest_access = pack_bytes;
 
 class SourceHelpers {
  public:

@@ -11,12 +11,6 @@ namespace {
 
 using namespace loops;
 
-
-
-bool has(const Function& kernel, Op op) {
-  return kernel.contains(entry_block, [&](const Instr& instr) { return instr.op == op; });
-}
-
 // What the kernels of one source share.
 struct Unit {
   const Dialect& dialect;
@@ -33,10 +27,10 @@ class KernelPrinter {
       : unit_(unit), dialect_(unit.dialect), kernel_(kernel), names_(kernel) {}
 
   void print() {
-    signature_.takes_heap = has(kernel_, Op::call);
-    signature_.follows_pointers = signature_.takes_heap || has(kernel_, Op::buffer_at);
-    const bool asks_if_failed = signature_.takes_heap || has(kernel_, Op::failed);
-    signature_.takes_status = unit_.has_status && (asks_if_failed || has(kernel_, Op::check));
+    signature_.takes_heap = kernel_.has(Op::call);
+    signature_.follows_pointers = signature_.takes_heap || kernel_.has(Op::buffer_at);
+    const bool asks_if_failed = signature_.takes_heap || kernel_.has(Op::failed);
+    signature_.takes_status = unit_.has_status && (asks_if_failed || kernel_.has(Op::check));
 
     for (const Id id : kernel_.parameters()) add_parameter(type_of(id), define(id));
     if (signature_.takes_status || asks_if_failed)
@@ -250,7 +244,7 @@ class KernelPrinter {
 PrintedKernels print_kernels(const Program& program, const Dialect& dialect,
                              std::size_t most_parameters) {
   const bool has_checks = std::ranges::any_of(
-      program.kernels, [](const Function& kernel) { return has(kernel, Op::check); });
+      program.kernels, [](const Function& kernel) { return kernel.has(Op::check); });
   Unit unit{dialect, program.symbols, most_parameters, has_checks, SourceHelpers(dialect)};
   for (const Function& kernel : program.kernels) KernelPrinter(unit, kernel).print();
   unit.printed.source.insert(0, std::string(dialect.prelude) + unit.helpers.text());

@@ -19,13 +19,9 @@ constexpr std::size_t spare_parameters = 16;
 // These stand for memory that is no buffer of the host function.
 constexpr auto every_tape = static_cast<Id>(~0U), failure_flag = static_cast<Id>(~1U);
 
-bool has(const Function& kernel, Op op) {
-  return kernel.contains(entry_block, [&](const Instr& instr) { return instr.op == op; });
-}
-
 // Its threads never wait for each other, so it can stand in a branch of another kernel.
 bool can_merge(const Function& kernel) {
-  return kernel.threads == usual_block && !has(kernel, Op::barrier) && !has(kernel, Op::call);
+  return kernel.threads == usual_block && !kernel.has(Op::barrier) && !kernel.has(Op::call);
 }
 
 void drop_unused_parameters(Launch& launch) {
@@ -73,6 +69,7 @@ LaunchQueue::Uses LaunchQueue::uses_of(const Launch& launch) const {
   kernel.walk(entry_block, [&](Id, const Instr& instr) {
     if (instr.writes()) is_written[kernel.base_of(instr.operands[0])] = true;
     if (instr.op == Op::buffer_at) uses[every_tape] = true;
+    // Checks need no order among themselves, as reads do not, but asking about them does.
     if (instr.op == Op::check || instr.op == Op::failed)
       uses[failure_flag] |= instr.op == Op::failed;
   });
@@ -99,7 +96,7 @@ void LaunchQueue::add(std::vector<Launch> launches) {
     for (const auto& [memory, writes] : uses_of(launch)) uses[memory] |= writes;
     const std::optional<Dim> blocks = host_.function().as_dim(launch.blocks.id);
     can_wait &= can_merge(launch.kernel) && blocks && known_at_most(*blocks, most_held_blocks);
-    if (has(launch.kernel, Op::call)) flush();  // the host waits for it, to see if its tapes fit
+    if (launch.kernel.has(Op::call)) flush();  // the host waits for it, to see if its tapes fit
   }
   const std::size_t level = levels_before(uses);
   if (!can_wait) {

@@ -27,6 +27,7 @@ struct Whereabouts {
   explicit Whereabouts(const Program& program, const GpuTarget& target)
       : sides(choose_sides(program, target)), uses(program.host), places(program.host) {
     program.host.walk(entry_block, [&](Id id, const Instr& instr) {
+      // A later run may compute an address again, so its operands count as used there too.
       const bool may_repeat = is_address(instr) && sides[id] == Side::device;
       program.host.for_each_use(instr, [&](Id use) { uses[use] += may_repeat ? 2 : 1; });
     });
@@ -176,7 +177,7 @@ class Offloader final : public Rewriter {
       const bool is_lanes = where_.sides[id] == Side::lanes;
       // A kernel with tapes may have to run again, and a slice of a tape cannot be restored.
       if (is_lanes || (where_.sides.host_reaches_into_tapes && instr.has_body() &&
-                       calls_for_tapes(from, instr.body)))
+                       from.has(Op::call, instr.body)))
         end_run();
 
       run_.push_back(id);

@@ -6,6 +6,8 @@ namespace cotan::detail {
 
 using namespace loops;
 
+constexpr std::int64_t most_private_bytes = 1 << 10;
+
 Value Outlined::pass(Value argument) {
   arguments.push_back(argument);
   const Instr& instr = argument.instr();
@@ -44,10 +46,16 @@ void OneThread::rewrite(Id id) {
 
 Value OneThread::allocate(const Instr& instr) {
   const DType dtype = instr.type.dtype;
-  if (known_at_most(instr.size() * itemsize(dtype), most_private_bytes))
+  const Dim bytes = instr.size() * itemsize(dtype);
+  if (known_at_most(bytes, std::max(always_private_bytes,
+                                    std::min(most_private_bytes, outlined.private_room)))) {
+    if (bytes > always_private_bytes) outlined.private_room -= bytes.value();
     return to.allocate(dtype, instr.size());
-  const Value all =
-      outlined.pass(outlined.host.allocate(dtype, instr.size() * outlined.lanes, Space::workspace));
+  }
+  // It has no size as a parameter, so a kernel that runs again does not restore it.
+  outlined.arguments.push_back(
+      outlined.host.allocate(dtype, instr.size() * outlined.lanes, Space::workspace));
+  const Value all = to.parameter({dtype, Form::buffer});
   return outlined.lane.exists() ? to.offset({all, affine(outlined.lane) * instr.size()}) : all;
 }
 

@@ -16,6 +16,8 @@ struct Outlined {
   loops::Values arguments = {};
   Dim lanes = 1;  // the threads that run it
   loops::Value lane = {};
+  // A driver sets a kernel's private memory aside for every thread that the device can hold.
+  std::int64_t private_room = 4 << 10;
 
   loops::Value pass(loops::Value argument);
 };

@@ -66,7 +66,7 @@ std::vector<Function> parts_of(const Function& kernel) {
     bool is_scalar = true;
     for (std::size_t needed = begin; end <= needed; ++end) {
       needed = std::max(needed, last_use[items[end]]);
-      is_scalar &= !is_parallel(kernel, kernel[items[end]]);
+      is_scalar &= !is_parallel(kernel, kernel[items[end]]) && kernel[items[end]].op != Op::product;
     }
     if (std::exchange(last_is_scalar, is_scalar) && is_scalar)
       ranges.back() = {ranges.back().data(), items.data() + end};

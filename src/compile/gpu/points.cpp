@@ -41,7 +41,8 @@ class PointWriter final : public ChainRewriter {
   void write_rows(Value item, int width) {
     copy_repeatable(entry_block);
     Values extents = extents_of(spine_);
-    const Value length = extents.back(), packs = extents.back() = length / width;
+    const Value length = extents.back(), packs = length / width;
+    extents.back() = packs;
     to.branch(item < product_of(to, extents), [&] {
       Values counters = unflatten(item, extents);
       counters.back() = counters.back() * width;

@@ -32,6 +32,92 @@ bool has_leading_dimension(Dim rows, Dim columns, Dim row, Dim column) {
   return (column == 1 && is_at_least(row, columns)) || (row == 1 && is_at_least(column, rows));
 }
 
+struct FactorLayout {
+  Dim &rows, &columns, &row, &column;
+};
+FactorLayout layout_of(Product& p, std::size_t i) {
+  return i == 0 ? FactorLayout{p.rows, p.depth, p.a_row, p.a_column}
+                : FactorLayout{p.depth, p.columns, p.b_row, p.b_column};
+}
+
+bool is_readable(const RowPlan& plan, std::size_t i) {
+  const Instr& product = *product_in(plan);
+  Product sizes = plan.kernel.products[product.immediate];
+  const auto [rows, columns, row, column] = layout_of(sizes, i);
+  return has_leading_dimension(rows, columns, row, column) &&
+         std::ranges::none_of(
+             factor_of(plan.kernel, product, i).corner.terms,
+             [&](const Term& term) { return plan.target.typical(term.stride) < 0; });
+}
+
+// Starts the kernel with a dense copy of each factor that the library cannot read.
+class FactorCopier final : public ChainRewriter {
+ public:
+  explicit FactorCopier(const RowPlan& plan)
+      : ChainRewriter(plan.kernel),
+        plan_(plan),
+        product_(*product_in(plan)),
+        sizes_(from.products[product_.immediate]) {}
+
+  Function write() {
+    copy_parameters();
+    copy_repeatable(entry_block);
+    for (const std::size_t i : {0, 1})
+      if (!is_readable(plan_, i)) copy_factor(i);
+    inline_block(entry_block);
+    return to.finish();
+  }
+
+ private:
+  void copy_factor(std::size_t i) {
+    const FactorLayout layout = layout_of(sizes_, i);
+    const Matrices source = factor_of(from, product_, i);
+    Chain batch;  // the loops that it moves with
+    Dim size = layout.rows * layout.columns;
+    for (const Id loop : plan_.spine.loops) {
+      const Id counter = from.counter_of(from[loop]);
+      if (source.corner.stride_of(counter) == 0) continue;
+      batch.loops.insert(0, loop);
+      corners_[i] = std::move(corners_[i]) + Affine{0, {{counter, size}}};
+      size *= *from.extent_of(from[loop]);
+    }
+    copies_[i] = to.allocate(product_.type.dtype, size, Space::workspace);
+    const auto descend = [&](const auto& self, std::size_t depth) -> void {
+      if (depth < batch.loops.size())
+        return to.loop(LoopKind::parallel, *from.extent_of(from[batch.loops[depth]]),
+                       [&](Value index) {
+                         mapped(from.counter_of(from[batch.loops[depth]])) = index;
+                         self(self, depth + 1);
+                       });
+      to.loop(LoopKind::parallel, layout.rows, [&](Value r) {
+        to.loop(LoopKind::parallel, layout.columns, [&](Value c) {
+          to.store({copies_[i], mapped(corners_[i]) + affine(r) * layout.columns + affine(c)},
+                   to.load({mapped(source.buffer), mapped(source.corner) + affine(r) * layout.row +
+                                                       affine(c) * layout.column}));
+        });
+      });
+    };
+    descend(descend, 0);
+    layout.row = layout.columns;
+    layout.column = 1;
+  }
+
+  void rewrite(Id id) override {
+    if (from[id].op != Op::product) return copy(id);
+    Values factors = operands_of(product_);
+    for (const std::size_t i : {0, 1})
+      if (copies_[i].exists()) factors[i] = to.offset({copies_[i], mapped(corners_[i])});
+    to.product(Op::product, sizes_, factors,
+               [&](std::span<const Value> arguments) { inline_block(product_.body, arguments); });
+  }
+
+  const RowPlan& plan_;
+  const Instr& product_;
+  Product sizes_;
+  Value copies_[2];
+  Affine corners_[2];
+};
+
 // The result, if the epilogue only stores it in dense matrices.
 std::optional<Matrices> plain_result(const Function& kernel, const Instr& product) {
   const Block& body = kernel[product.body];
@@ -94,18 +180,17 @@ Callee library_product(DType dtype) {
 }  // namespace
 
 bool suits_library(const RowPlan& plan) {
-  const Instr& product = *product_in(plan);
-  const Product& p = plan.kernel.products[product.immediate];
+  const Product& p = plan.kernel.products[product_in(plan)->immediate];
   const GpuTarget& target = plan.target;
   const double depth = target.typical(p.depth);
   const double multiplies =
       plan.typical(plan.spine) * target.typical(p.rows) * target.typical(p.columns) * depth;
-  for (const std::size_t i : {0, 1})
-    for (const Term& term : factor_of(plan.kernel, product, i).corner.terms)
-      if (target.typical(term.stride) < 0) return false;
-  return target.is_cuda && (depth > shallow_depth || multiplies > few_multiplies) &&
-         has_leading_dimension(p.rows, p.depth, p.a_row, p.a_column) &&
-         has_leading_dimension(p.depth, p.columns, p.b_row, p.b_column);
+  return target.is_cuda && (depth > shallow_depth || multiplies > few_multiplies);
+}
+
+std::optional<Function> with_dense_factors(const RowPlan& plan) {
+  if (is_readable(plan, 0) && is_readable(plan, 1)) return {};
+  return FactorCopier(plan).write();
 }
 
 std::optional<Epilogue> call_library(const RowPlan& plan, std::span<const Value> arguments,

@@ -11,8 +11,10 @@ const loops::Instr* product_in(const RowPlan& plan);
 /// A block for each tile of the result, with the epilogue fused.
 GridKernel map_to_product_tiles(const RowPlan& plan);
 
-/// Whether the device has the library, that takes these strides, and the product is worth the call.
+/// Whether the device has the library, and the product is worth the call.
 bool suits_library(const RowPlan& plan);
+/// If the library cannot take a factor's strides: a kernel whose first parts copy it.
+std::optional<loops::Function> with_dense_factors(const RowPlan& plan);
 
 /// What is left to launch once the library has written the plain product.
 struct Epilogue {

@@ -13,8 +13,7 @@ namespace cotan::detail {
 
 inline constexpr int warp_size = 32;
 inline constexpr int usual_block = 256;
-/// The widest load or store, and the alignment that it needs.
-inline constexpr int pack_bytes = 16;
+
 inline constexpr int widest_pack = 8;
 /// One thread does a sweep this short by itself.
 inline constexpr double short_sweep = 16;

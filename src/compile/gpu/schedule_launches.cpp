@@ -85,13 +85,17 @@ class Scheduler final : public Rewriter {
     take_temporaries(kernel, arguments);
     if (kernel[entry_block].instrs.empty()) return;
     const RowPlan plan = plan_of(kernel, arguments);
-    if (product_in(plan) != nullptr && suits_library(plan)) {
+    const bool uses_library = product_in(plan) != nullptr && suits_library(plan);
+    if (std::optional<Function> longer =
+            uses_library ? with_dense_factors(plan) : split_reduction(plan)) {
+      take_temporaries(*longer, arguments);
+      std::vector<Function> parts = parts_of(*longer);
+      if (parts.empty()) parts.push_back(std::move(*longer));
+      for (Function& part : parts) schedule(std::move(part), arguments);
+    } else if (uses_library) {
       queue_.flush_for(arguments);
       if (std::optional<Epilogue> rest = call_library(plan, arguments, to))
         schedule(flatten_loops(rest->kernel), rest->arguments);
-    } else if (std::optional<Function> split = split_reduction(plan)) {
-      take_temporaries(*split, arguments);
-      for (Function& part : parts_of(*split)) schedule(std::move(part), arguments);
     } else if (const Instr* passes = loop_of_passes(kernel)) {
       schedule_passes(kernel, *passes, arguments);
     } else if (std::vector<Function> parts = parts_of(kernel); parts.empty()) {

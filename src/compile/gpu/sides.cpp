@@ -48,7 +48,7 @@ class Chooser {
   void add_scratch(const Instr& instr, Demand& demand) const {
     if (instr.op != Op::allocate) return;
     const Dim bytes = instr.size() * itemsize(instr.type.dtype);
-    if (!known_at_most(bytes, most_private_bytes)) demand.scratch += target_.typical(bytes);
+    if (!known_at_most(bytes, always_private_bytes)) demand.scratch += target_.typical(bytes);
   }
 
   [[nodiscard]] Demand demand_of(BlockId block) const {
@@ -108,7 +108,7 @@ class Chooser {
 
   [[nodiscard]] Side side_of_control(const Instr& instr) const {
     const Demand demand = demand_of(instr.body);
-    if (demand.needs_host || (calls_for_tapes(host_, instr.body) && !can_run_again(instr.body)))
+    if (demand.needs_host || (host_.has(Op::call, instr.body) && !can_run_again(instr.body)))
       return Side::host;
     if (instr.is_loop(LoopKind::lanes) && lanes_of(instr) > 1)
       return demand.widest <= lanes_of(instr) * work_of_a_launch &&
@@ -204,10 +204,6 @@ class Chooser {
 
 Sides choose_sides(const Program& program, const GpuTarget& target) {
   return Chooser(program, target).sides;
-}
-
-bool calls_for_tapes(const Function& function, BlockId block) {
-  return function.contains(block, [](const Instr& instr) { return instr.op == Op::call; });
 }
 
 }  // namespace cotan::detail

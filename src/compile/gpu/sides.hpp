@@ -12,8 +12,8 @@ enum class Side : std::uint8_t {
   lanes,   // a loop with a thread for each iteration
 };
 
-/// Up to this size, a thread keeps an array to itself, and beyond it, in the workspace.
-inline constexpr std::int64_t most_private_bytes = 1 << 10;
+/// A thread keeps an array up to this size to itself. A larger one may go in the workspace.
+inline constexpr std::int64_t always_private_bytes = 128;
 
 /// An entry for each instruction that is not inside a loop or a branch on the device. The host
 /// keeps what it can compute from sizes, counters, scalar arguments and what it has to read back
@@ -26,8 +26,5 @@ struct Sides : loops::ValueTable<Side> {
 };
 
 Sides choose_sides(const loops::Program& program, const GpuTarget& target);
-
-/// Whether the block makes or reads tapes through calls.
-bool calls_for_tapes(const loops::Function& function, loops::BlockId block);
 
 }  // namespace cotan::detail

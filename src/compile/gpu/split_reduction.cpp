@@ -180,6 +180,13 @@ class Splitter final : public ChainRewriter {
   std::int64_t granule_ = 1;
 };
 
+// Enough to fill the device, and several times over once the rows outweigh their partial results.
+double teams_for(double rows) {
+  constexpr double fewest = 128, one_wave = 1024, rows_to_outweigh = 32;
+  const double wanted = std::max(std::clamp(rows / 2, fewest, one_wave), rows / rows_to_outweigh);
+  return std::min({wanted, rows, most_shares});
+}
+
 std::vector<Total> totals_of(const Function& kernel, const Chain& sweep) {
   std::vector<Total> totals;
   for (const Id id : accumulations_in(kernel, sweep)) {
@@ -195,16 +202,16 @@ std::vector<Total> totals_of(const Function& kernel, const Chain& sweep) {
 // Whether the sweep needs nothing of the row's scalar code but its totals.
 bool stands_alone(const RowPlan& plan, const Chain& sweep, const std::vector<Total>& totals) {
   const Function& kernel = plan.kernel;
-  ValueTable<bool> is_state(kernel);
+  ValueTable<bool> is_state(kernel), is_written(kernel);
   for (const Id id : kernel[plan.spine.leaf].instrs) {
     const Instr& instr = kernel[id];
     is_state[id] = !is_repeatable(kernel, instr);
     kernel.for_each_use(instr, [&](Id use) { is_state[id] |= is_state[use]; });
+    if (instr.writes()) is_written[instr.operands[0]] = true;
     if (id != sweep.loops[0]) continue;
     for (const Total& total : totals) is_state[total.buffer] = false;
     return !kernel.contains(instr.body, [&](const Instr& inner) {
-      bool reads_state = inner.op == Op::load && !is_repeatable(kernel, inner) &&
-                         kernel[inner.operands[0]].op == Op::argument && !plan.spine.loops.empty();
+      bool reads_state = inner.op == Op::load && is_written[inner.operands[0]];
       kernel.for_each_use(inner, [&](Id use) { reads_state |= is_state[use]; });
       return reads_state;
     });
@@ -229,9 +236,7 @@ std::optional<Function> split_reduction(const RowPlan& plan) {
   const bool by_turns = plan.spine.loops.empty() && (arrays > 0 || inner > short_sweep);
   double shares = 0;
   if (by_turns) {
-    // Enough to fill the device, and several times over if the rows outweigh their partial results.
-    shares = inner > short_sweep ? std::min({length, most_shares, std::max(length / 32, std::clamp(length / 2, 128.0, 1024.0))})
-                                 : std::min(length / 4, few_threads);
+    shares = inner > short_sweep ? teams_for(length) : std::min(length / 4, few_threads);
   } else {
     const double threads = plan.typical(plan.spine) * plan.team, steps = length / plan.team;
     const double step_cost = std::max(1.0, inner);

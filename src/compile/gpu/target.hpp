@@ -5,6 +5,9 @@
 
 namespace cotan::detail {
 
+/// The widest load or store, and the alignment that it needs.
+inline constexpr int pack_bytes = 16;
+
 struct GpuTarget {
   bool is_cuda = false;               // it has warp shuffles and cuBLAS
   int most_threads = 256;             // in a block; at least 256

@@ -79,7 +79,7 @@ class TeamWriter final : public ChainRewriter {
 
   void rewrite(Id id) override {
     const Instr& instr = from[id];
-    if (is_sweeping_) return ChainRewriter::rewrite(id);
+    if (works_alone_) return ChainRewriter::rewrite(id);
     if (is_kept(id, Keeping::shared)) return;
     if (is_kept(id, Keeping::dealt)) {
       mapped(id) = to.allocate(instr.type.dtype, arrays_[id].slots);
@@ -90,9 +90,9 @@ class TeamWriter final : public ChainRewriter {
       sweep(*std::ranges::find(plan_.sweeps, id, [](const Chain& c) { return c.loops[0]; }));
     } else if (instr.has_body()) {
       note_accesses(id);
-      is_sweeping_ = true;  // nothing in it concerns the other members
+      works_alone_ = true;
       copy(id);
-      is_sweeping_ = false;
+      works_alone_ = false;
     } else {
       note_accesses(id);
       if (instr.op == Op::check || (instr.writes() && is_common(instr.operands[0])))
@@ -162,9 +162,9 @@ class TeamWriter final : public ChainRewriter {
       to.store(redirected[id] = {to.allocate(dtype, 1)},
                to.constant(identity_of(from[id].reduction(), dtype), dtype));
     }
-    is_sweeping_ = true;
+    works_alone_ = true;
     to.branch(is_active_, [&] { share_out(chain); });
-    is_sweeping_ = false;
+    works_alone_ = false;
 
     for (const Id id : totals) {
       const Instr& instr = from[id];
@@ -254,7 +254,7 @@ class TeamWriter final : public ChainRewriter {
   std::map<Id, RowArray> arrays_;
   Value member_, slot_;  // this thread's place in its team, and the team's in the block
   Value is_active_, cells_;
-  bool is_sweeping_ = false;
+  bool works_alone_ = false;  // in a share of a sweep, or in code that concerns no other member
   // Since the last barrier: the common buffers that were used, and whether each was written.
   std::map<Id, bool> touched_;
   bool all_have_read_input_ = false;

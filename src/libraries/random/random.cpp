@@ -80,14 +80,15 @@ Array bits(const Key& key, const Shape& shape, DType dtype, Location location) {
 Array uniform(const Key& key, const Shape& shape, const UniformOptions& options,
               Location location) {
   const CallSite site(location);
-  const DefaultDevice device(key.words);
   const DType dtype = float_dtype("uniform", options.dtype), word = dtype == f32 ? u32 : u64;
   // Random digits under the exponent of 1 give a number in [1, 2).
   const Array digits = right_shift(bits(key, shape, word), dtype == f32 ? 9 : 12);
   const Array unit =
       bitcast_convert_type(digits | bitcast_convert_type(scalar(1.0, dtype), word), dtype) - 1;
   const Array low = options.minval.astype(dtype), high = options.maxval.astype(dtype);
-  return maximum(unit * broadcast_to(high - low, shape) + low, low);
+  const Array span = high - low;
+  // Broadcasting only checks a shape here, and a scalar would take its own device along.
+  return maximum(unit * (span.ndim() == 0 ? span : broadcast_to(span, shape)) + low, low);
 }
 
 Array uniform(const Key& key, const Shape& shape, DType dtype, Location location) {
@@ -120,7 +121,7 @@ Array permutation(const Key& key, Operand x, std::int64_t axis) {
       std::ceil(3 * std::log(std::max<double>(1, static_cast<double>(count.value()))) /
                 std::log(0xffffffffU));
   Array shuffled = x.array;
-  Key rest = key, next;
+  Key rest{key.words.to(shuffled.device())}, next;
   for (int round = 0; round < rounds; ++round) {
     std::tie(rest, next) = split<2>(rest);
     shuffled = take(shuffled, argsort(bits(next, {count})), axis);

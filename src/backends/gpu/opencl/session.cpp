@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 
-#include <unistd.h>
+#include <pthread.h>
 
 namespace cotan::detail::khronos {
 namespace {
@@ -10,6 +10,16 @@ namespace {
 constexpr Count alignment = 128;
 // OpenCL's queue has no bound of its own, and a long loop on the host would fill memory with it.
 constexpr std::size_t most_queued = 1024;
+
+// A child of fork has none of the driver's threads.
+constinit bool was_forked = false;
+
+void refuse_after_fork() {
+  if (was_forked)
+    fail(
+        "OpenCL cannot be used in a process that was forked after it started. Fork earlier, or use "
+        "exec");
+}
 
 class Module final : public KernelModule {
  public:
@@ -52,8 +62,9 @@ void check(Status status, const char* call) {
   if (status != 0) fail("OpenCL's {} failed with status {}", call, status);
 }
 
-Session::Session(const Api& functions, DeviceId device)
-    : api(functions), device_(device), process_(getpid()) {
+Session::Session(const Api& functions, DeviceId device) : api(functions), device_(device) {
+  [[maybe_unused]] static const int once =
+      pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
   Status status = 0;
   context_ = api.clCreateContext(nullptr, 1, &device, nullptr, nullptr, &status);
   check(status, "clCreateContext");
@@ -61,28 +72,33 @@ Session::Session(const Api& functions, DeviceId device)
   check(status, "clCreateCommandQueueWithProperties");
 }
 
+std::unique_lock<std::mutex> Session::take_turn() {
+  refuse_after_fork();
+  return std::unique_lock(mutex_);
+}
+
 void* Session::allocate(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = take_turn();
   void* block = api.clSVMAlloc(context_, read_and_write, bytes, alignment);
   if (block != nullptr) blocks_.push_back(block);
   return block;
 }
 
 void Session::free(void* block) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = take_turn();
   std::erase(blocks_, block);
   api.clSVMFree(context_, block);
 }
 
 void Session::copy(void* to, const void* from, std::size_t bytes, bool waits) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = take_turn();
   check(api.clEnqueueSVMMemcpy(queue_, 0, to, from, bytes, 0, nullptr, nullptr),
         "clEnqueueSVMMemcpy");
   waits ? finish() : note_queued();
 }
 
 void Session::zero(void* to, std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = take_turn();
   const std::uint8_t pattern = 0;
   check(api.clEnqueueSVMMemFill(queue_, to, &pattern, 1, bytes, 0, nullptr, nullptr),
         "clEnqueueSVMMemFill");
@@ -90,7 +106,7 @@ void Session::zero(void* to, std::size_t bytes) {
 }
 
 void Session::launch(KernelId kernel, const KernelLaunch& launch) {
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = take_turn();
   for (Count i = 0; i < launch.arguments.size(); ++i) {
     const KernelArgument& argument = launch.arguments[i];
     check(argument.is_pointer
@@ -117,14 +133,12 @@ void Session::note_queued() {
 }
 
 void Session::finish() {
-  if (getpid() != process_)
-    fail(
-        "OpenCL cannot be used in a process that was forked after it started. Fork earlier, or use "
-        "exec");
+  refuse_after_fork();
   check(api.clFinish(queue_), "clFinish");
 }
 
 std::unique_ptr<KernelModule> Session::compile(const std::string& source, std::size_t kernels) {
+  refuse_after_fork();
   Status status = 0;
   const char* text = source.c_str();
   ProgramId program = api.clCreateProgramWithSource(context_, 1, &text, nullptr, &status);

@@ -28,12 +28,13 @@ class Session {
   const Api& api;
 
  private:
+  std::unique_lock<std::mutex> take_turn();
   void note_queued();
 
   DeviceId device_;
   Context context_ = nullptr;
   Queue queue_ = nullptr;
-  int process_;       // a child of fork has none of the driver's threads
+
   std::mutex mutex_;  // also for a kernel's arguments, from setting them until the launch
   std::vector<void*> blocks_;
   std::size_t queued_ = 0;

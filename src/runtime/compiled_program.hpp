@@ -9,20 +9,26 @@
 namespace cotan::detail {
 
 /// Safe to run on many threads at once.
-class Executable {
+class CompiledProgram {
  public:
-  /// `program` comes from `lower_and_fuse(graph)`. `Engine::automatic` means machine code.
-  Executable(const Graph& graph, loops::Program program, const CompileOptions& options);
+  /// `program` comes from `lower_and_fuse(graph)`. `EngineChoice::automatic` means machine code.
+  CompiledProgram(const Graph& graph, loops::Program program, const EngineOptions& options);
   /// `program` comes from `lower_for_gpu(graph)`. Its inputs are as `place` leaves them.
-  Executable(const Graph& graph, loops::Program program, Gpu& gpu, const GpuTarget& target);
+  CompiledProgram(const Graph& graph, loops::Program program, Gpu& gpu, const GpuTarget& target);
 
   /// `sizes` has a value for each of the program's symbols. `outputs` are empty handles.
   void run(std::span<const Array> inputs, const std::int64_t* sizes,
            std::span<Array> outputs) const;
   /// The same, but an input that is its data's only handle may be taken for an output.
   void run_consuming(std::span<Array> inputs, std::span<Array> outputs) const;
+  /// `buffers` holds the inputs and the outputs, and has room for the host function's other
+  /// parameters.
+  void run_on_buffers(void** buffers, const std::int64_t* sizes) const;
 
   [[nodiscard]] const loops::Program& program() const { return program_; }
+  [[nodiscard]] const loops::Runnable& code() const { return *code_; }
+  [[nodiscard]] std::size_t kernel_count() const { return static_cast<std::size_t>(launches_); }
+  [[nodiscard]] bool is_interpreted() const { return is_interpreted_; }
 
  private:
   struct Output {
@@ -33,6 +39,7 @@ class Executable {
   using Pointers = SmallVector<void*, 96>;
 
   void describe_buffers(const Graph& graph);
+  void run_with_workspace(loops::CallFrame& frame, void** buffers) const;
   [[nodiscard]] Pointers data_of(std::span<const Array> inputs) const;
   void execute(std::span<const Array> inputs, Pointers& buffers, const std::int64_t* sizes,
                std::span<Array> outputs) const;
@@ -45,11 +52,13 @@ class Executable {
   std::int64_t launches_ = 0;
   bool returns_tapes_ = false;
   bool has_loops_ = false;
+  bool is_interpreted_ = false;
 };
 
-/// The executable for a graph with no named sizes, from a bounded cache that the process shares.
-std::shared_ptr<const Executable> executable_for(const Graph& graph, const Placement& placement,
-                                                 const CompileOptions& options = current_options());
+/// The program for a graph with no named sizes, from a bounded cache that the process shares.
+std::shared_ptr<const CompiledProgram> program_for(
+    const Graph& graph, const Placement& placement,
+    const EngineOptions& options = current_options());
 
 loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,
                              const GpuLowering& lowering);
