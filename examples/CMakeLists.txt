@@ -8,3 +8,4 @@ foreach(program IN LISTS programs)
 endforeach()
 
 add_subdirectory(fashion_mnist)
+add_subdirectory(trajectory)

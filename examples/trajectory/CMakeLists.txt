@@ -1,0 +1,12 @@
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(ipopt QUIET IMPORTED_TARGET ipopt)
+endif()
+if(NOT ipopt_FOUND)
+  message(NOTICE "Skipped: examples/trajectory needs IPOPT, from the package coinor-libipopt-dev")
+  return()
+endif()
+
+add_executable(example_trajectory main.cpp ipopt_problem.cpp)
+target_link_libraries(example_trajectory PRIVATE cotan::cotan PkgConfig::ipopt)
+target_compile_options(example_trajectory PRIVATE ${COTAN_WARNINGS} -O0)
