@@ -78,16 +78,26 @@ void Host::call_host(const Node& node) {
     buffers.push_back(buffer_of(node.result_at(i)));
     results.push_back(graph.spec(node.result_at(i)));
   }
-  const HostFunction function = on_any_device(
-      node.primitive->lowering.host_call(graph.params_of(node), operands, results, node.location),
-      operands, results);
-  const auto run = [function, count = buffers.size()](loops::CallFrame& frame,
-                                                      const loops::Bits* arguments) {
+  const auto make = [primitive = node.primitive, params = graph.params_of(node),
+                     location = node.location](std::span<const Spec> from,
+                                               std::span<const Spec> to) {
+    return on_any_device(primitive->lowering.host_call(params, from, to, location), from, to);
+  };
+  // Named sizes follow the buffers as arguments, and the function is then made at each call.
+  const Shape named = named_sizes_in(operands, results);
+  const HostFunction fixed = named.empty() ? make(operands, results) : nullptr;
+  const auto run = [=, count = buffers.size()](loops::CallFrame& frame,
+                                               const loops::Bits* arguments) {
     SmallVector<void*, 8> pointers;
     for (std::size_t i = 0; i < count; ++i) pointers.push_back(loops::unpack<void*>(arguments[i]));
-    function(frame, pointers);
+    if (fixed)
+      fixed(frame, pointers);
+    else
+      make(with_values(operands, named, arguments + count),
+           with_values(results, named, arguments + count))(frame, pointers);
     return loops::Bits{0};
   };
+  for (const Dim size : named) buffers.push_back(out.size(size));
   out.call({node.primitive->name, run}, i64, buffers);
 }
 

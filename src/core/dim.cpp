@@ -158,7 +158,7 @@ Dim Dim::divide(Dim a, Dim b) {
   if (b == 0) fail("the size {} is divided by zero", a);
   if (a.is_constant() && b.is_constant()) return a.value() / b.value();
   if (const std::optional<Dim> quotient = exact_quotient(a, b)) return *quotient;
-  fail("the size {} is not known to be a multiple of {}", a, b);
+  fail("the size {} is not known to be a multiple of {}. Write it as a product in the Spec", a, b);
 }
 
 void Dim::too_large() { overflow(); }

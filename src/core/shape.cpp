@@ -1,6 +1,7 @@
 #include "core/shape.hpp"
 
 #include "core/error.hpp"
+#include "core/size_conditions.hpp"
 
 #include <ostream>
 
@@ -35,6 +36,10 @@ void check_size(const Spec& spec) {
   constexpr std::int64_t max_bytes = std::int64_t{1} << 60;
   auto bytes = static_cast<std::int64_t>(itemsize(spec.dtype));
   for (const Dim size : spec.shape) {
+    if (!size.is_constant())
+      assume(size, SizeCondition::Kind::not_negative, [&] {
+        return fmt::format("the shape {} needs {} to be at least 0", spec.shape, size);
+      });
     if (!size.is_constant() || size == 0) continue;
     if (size < 0) fail("the shape {} has a negative size", spec.shape);
     if (__builtin_mul_overflow(bytes, size.value(), &bytes) || bytes > max_bytes)

@@ -10,4 +10,10 @@ namespace cotan::detail {
 HostFunction on_any_device(HostFunction function, std::span<const Spec> operands,
                            std::span<const Spec> results);
 
+/// The named sizes in these types, each once.
+Shape named_sizes_in(std::span<const Spec> operands, std::span<const Spec> results);
+/// `specs` with each of the `named` sizes replaced by its value.
+std::vector<Spec> with_values(std::vector<Spec> specs, const Shape& named,
+                              const loops::Bits* values);
+
 }  // namespace cotan::detail

@@ -246,6 +246,15 @@ Value Builder::load(const Address& address, Value mask) {
   Instr instr = access(Op::load, address);
   if (mask.exists() && instr.type.is_vector()) instr.operands.push_back(mask.id);
   if (address.buffer.type().form != Form::read_only_buffer) return append(std::move(instr));
+  // A buffer of named size may be empty, so a gather from it must not leave a loop that is too.
+  const auto counts = [&](const Term& term) {
+    return function_[term.value].op == Op::argument || function_[term.value].op == Op::lane_index;
+  };
+  if (const Instr& buffer = address.buffer.instr();
+      buffer.op == Op::argument && !buffer.size().is_constant()) {
+    const auto& terms = function_.index_of(instr).terms;
+    if (terms.empty() || !std::ranges::all_of(terms, counts)) return append(std::move(instr));
+  }
   instr.kind = instr.has_mask() ? 1 : 0;  // keeps the two apart in the table
   return share(std::move(instr));
 }

@@ -1,5 +1,6 @@
 // Operations on the bits of integers.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 namespace cotan {
 namespace detail {
@@ -74,6 +75,7 @@ Array threefry_2x32(Operand key, Operand counter) {
       fail("threefry_2x32 takes u64 arrays, not {}", spec);
     operand = adapt(std::move(operand), u64);
   }
+  unify_sizes("threefry_2x32", operands);
   return bind_one(threefry_p, operands);
 }
 

@@ -1,6 +1,7 @@
 // Arrays from literals, from the user's data, and from formulas.
 #include "graph/placement.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -51,6 +52,38 @@ std::int64_t count_steps(Scalar start, Scalar stop, Scalar step) {
   return steps > 0 ? static_cast<std::int64_t>(std::ceil(steps)) : 0;
 }
 
+void assume_fits(Dim last, DType dtype) {
+  if (is_floating(dtype) || itemsize(dtype) == 8) return;
+  const auto what = [&] {
+    return fmt::format("arange reaches {}, which must fit in {}", last, dtype);
+  };
+  if (!assume(as<std::int64_t>(highest(dtype)) - last, SizeCondition::Kind::not_negative, what))
+    fail("{}", what());
+}
+
+Array named_range(std::span<const Array> given, std::optional<DType> dtype) {
+  const auto as_size = [](In x) -> Dim {
+    const std::optional<Dim> named = named_size_of(x);
+    return named ? *named : Dim(as<std::int64_t>(read_number("arange", x)));
+  };
+  const Dim start = as_size(given[0]), stop = as_size(given[1]);
+  const std::int64_t step = as_size(given[2]);
+  const std::optional<Dim> count = step == 0 ? std::nullopt : steps_within(stop - start, step);
+  if (!count)
+    fail("arange from {} to {} needs a step that is known to divide, not {}", start, stop, step);
+  const DType chosen = dtype.value_or(given[0].dtype());
+  if (known_at_most(*count, 0)) return iota(0, chosen);
+  const Dim last = start + (*count - 1) * step;
+  assume_fits(step > 0 ? last : start, chosen);
+  if (!is_floating(chosen) && chosen != i64) {
+    const auto subject = [&] { return fmt::format("arange in {}", chosen); };
+    const Dim least = step > 0 ? start : last;
+    if (!assume_at_least(least, as<std::int64_t>(lowest(chosen)), subject))
+      fail("arange reaches {}, which does not fit in {}", least, chosen);
+  }
+  return cast(Array(start) + iota(*count, i64) * step, chosen);
+}
+
 }  // namespace
 
 const Primitive iota_p{
@@ -79,6 +112,10 @@ Array iota(Dim count, DType dtype, std::size_t axis, std::size_t rank) {
 }
 
 DType position_dtype(Dim size) {
+  if (!size.is_constant() && default_int() == i32)
+    assume(INT32_MAX - size, SizeCondition::Kind::not_negative, [&] {
+      return fmt::format("positions along a size {} must fit in i32, the default integer", size);
+    });
   return size.is_constant() && size > INT32_MAX ? i64 : default_int();
 }
 
@@ -96,6 +133,7 @@ Array count_up(Dim stop, std::optional<DType> dtype, Location location) {
   const DType chosen = dtype.value_or(position_dtype(stop));
   if (stop.is_constant() && stop > 0 && !is_floating(chosen) && !fits(stop.value() - 1, chosen))
     fail("arange reaches {}, which does not fit in {}", stop - 1, chosen);
+  if (!stop.is_constant()) assume_fits(stop - 1, chosen);
   return iota(stop, chosen);
 }
 
@@ -159,6 +197,8 @@ Array arange(Operand start, Operand stop, Operand step, std::optional<DType> dty
   Array given[] = {std::move(start.array), std::move(stop.array), std::move(step.array)};
   promote("arange", Domain::counting, given);
   const DefaultDevice device(given);
+  if (std::ranges::any_of(given, [](In x) { return named_size_of(x).has_value(); }))
+    return named_range(given, dtype);
   const Scalar first = read_number("arange", given[0]), stride = read_number("arange", given[2]);
   const std::int64_t count = count_steps(first, read_number("arange", given[1]), stride);
 

@@ -1,5 +1,7 @@
 #include "ops/elementwise.hpp"
 
+#include "ops/named_sizes.hpp"
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -125,6 +127,7 @@ Array promote_and_bind(const Primitive& primitive, Domain domain, Operand& a, Op
   const CallSite site(a.location);
   Array operands[] = {std::move(a.array), std::move(b.array)};
   promote(primitive.name, domain, operands);
+  unify_sizes(primitive.name, operands);
   return bind_one(primitive, operands);
 }
 

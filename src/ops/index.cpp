@@ -1,5 +1,6 @@
 // NumPy's index expressions, turned into Selections.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 #include "ops/selection.hpp"
 
 #include <algorithm>
@@ -26,9 +27,44 @@ namespace {
 using Kind = IndexAccess::Kind;
 using AxisKind = Selection::Axis::Kind;
 
+// A bound that would need clamping for only some sizes makes a count that is no polynomial, so
+// those sizes are refused on entry.
+Selection::Axis named_window_of(const Slice& range, Dim size) {
+  const auto subject = [&] {
+    const auto text = [](std::optional<Dim> bound) {
+      return bound ? cotan::to_string(*bound) : "none";
+    };
+    return fmt::format("slice({}, {}{}) of an axis of size {}", text(range.start), text(range.stop),
+                       range.step == 1 ? "" : fmt::format(", {}", range.step), size);
+  };
+  const bool ascends = range.step > 0;
+  const Dim low = ascends ? 0 : -1, high = low + size;
+  const auto resolve = [&](std::optional<Dim> bound, Dim open) -> Dim {
+    if (!bound) return open;
+    if (is_negative(*bound)) {
+      assume_at_least(-*bound, 1, subject);
+      return assume_at_least(size, low - *bound, subject) ? size + *bound : low;
+    }
+    assume_at_least(*bound, 0, subject);
+    return assume_at_least(size, *bound - low, subject) ? *bound : high;
+  };
+  const Dim start = resolve(range.start, ascends ? low : high),
+            stop = resolve(range.stop, ascends ? high : low);
+  const std::optional<Dim> count = steps_within(stop - start, range.step);
+  if (!count)
+    fail("{} has a length that needs a division. Write the size as a multiple of the step",
+         subject());
+  if (known_at_most(*count, 0)) return {AxisKind::window, 0, 1, 0};
+  assume_at_least(*count, 0, subject);
+  return {AxisKind::window, start, *count == 1 ? 1 : range.step, *count};
+}
+
 Selection::Axis window_of(const Slice& range, Dim size) {
   if (range.step == 0) fail("the step of a slice cannot be 0");
   if (!range.start && !range.stop && range.step == 1) return {AxisKind::window, 0, 1, size};
+  if (!size.is_constant() || !range.start.value_or(0).is_constant() ||
+      !range.stop.value_or(0).is_constant())
+    return named_window_of(range, size);
 
   const std::int64_t length = size, step = std::clamp(range.step, -length - 1, length + 1);
   const std::int64_t low = step > 0 ? 0 : -1, high = low + length;
@@ -64,6 +100,7 @@ class Resolved {
       const bool picks = kind == Kind::position || kind == Kind::array;
       if (picks && !in_run) place = ++runs == 1 ? shape.size() : 0;
       in_run = picks;
+      if (kind == Kind::position && add_named_point(*IndexAccess::range(index).start)) continue;
       if (picks)
         pick(IndexAccess::positions(index));
       else if (kind == Kind::slice)
@@ -107,6 +144,20 @@ class Resolved {
     shape.push_back(1);
   }
 
+  // Where the position or the axis is named, the check is made once, on entry.
+  bool add_named_point(Dim position) {
+    const Dim size = next_size();
+    if (mode_ != OutOfRange::error || (size.is_constant() && position.is_constant())) return false;
+    const auto subject = [&] {
+      return fmt::format("index {} into an axis of size {}", position, size);
+    };
+    const bool wraps = is_negative(position);
+    if (!assume_at_least(size, wraps ? -position : position + 1, subject)) return false;
+    assume_at_least(wraps ? -position : position, wraps ? 1 : 0, subject);
+    selection.axes.push_back({AxisKind::point, wraps ? position + size : position});
+    return true;
+  }
+
   void pick(const Array& positions) {
     const Spec& spec = spec_of(positions);
     if (!is_integer(spec.dtype))
@@ -130,11 +181,15 @@ class Resolved {
   }
 
   void insert_index_shape(std::size_t place) {
+    unify_sizes("indexing", index_arrays);
     OperandSpecs specs;
     for (const Array& index : index_arrays) specs.push_back(&spec_of(index));
     const Shape common = broadcast_operands("indexing", specs);
     if (misses_all && mode_ != OutOfRange::fill && common.count() != 0)
       fail("every index is out of range for an axis of size 0, in {}", array_);
+    for (std::size_t axis = 0; !selection.may_skip && axis < selection.axes.size(); ++axis)
+      if (selection.axes[axis].kind == AxisKind::indexed)
+        assume_indexable(array_.shape[axis], common);
     selection.index_axis = place;
     for (std::int64_t& axis : new_axes_) {
       if (std::cmp_less(axis, place))
@@ -168,7 +223,7 @@ Array update(const Array& array, std::span<const Index> indices, Combine combine
     fail("storing {} in {} would lose part of each value. Convert one of them with astype", given,
          spec);
   const Resolved at(spec, indices, mode);
-  const Array aligned = at.aligned(adapt(values, spec.dtype));
+  const Array aligned = at.aligned(with_sizes("an update", adapt(values, spec.dtype), at.shape));
   return at.misses_all ? x : update_selection(x, at.selection, at.index_arrays, combine, aligned);
 }
 
@@ -235,8 +290,12 @@ Array take_along_axis(Operand x, Operand indices, std::int64_t axis, const Index
   const DefaultDevice device(x.array);
   const Spec &spec = spec_of(x.array), &given = spec_of(indices.array);
   const Ints along = resolve_axes("take_along_axis", axis, spec);
-  if (given.shape.size() != spec.shape.size() ||
-      !try_broadcast(reduced_shape(spec.shape, along, true), given.shape))
+  bool matches = given.shape.size() == spec.shape.size();
+  for (std::size_t i = 0; matches && i < spec.shape.size(); ++i) {
+    const Dim a = spec.shape[i], b = given.shape[i];
+    matches = std::cmp_equal(i, along[0]) || a == b || a == 1 || b == 1 || may_be_equal(a, b);
+  }
+  if (!matches)
     fail("take_along_axis needs the indices {} to match {} on every axis but {}", given, spec,
          along[0]);
   std::vector<Index> entries;

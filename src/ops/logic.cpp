@@ -1,5 +1,6 @@
 // Comparisons, logic and `where`.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <cmath>
 
@@ -86,6 +87,7 @@ Array where(Operand condition, Operand a, Operand b) {
   promote("where", Domain::any, sides);
   if (!shape_of(operands[0]).empty())
     for (Array& side : sides) side = strengthen(std::move(side));
+  unify_sizes("where", operands);
   return bind_one(where_p, operands);
 }
 

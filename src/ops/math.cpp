@@ -1,5 +1,6 @@
 // The elementary and error functions of <cmath>.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <cotan/activations.hpp>
 
@@ -173,6 +174,7 @@ Array pow(Operand base, Operand exponent) {
   const CallSite site(base.location);
   Array operands[] = {std::move(base.array), std::move(exponent.array)};
   promote("pow", Domain::counting, operands);
+  unify_sizes("pow", operands);
   const double power = known_value(operands[1]);
   if (power == 1) return operands[0];
   if (power == 2 || power == 3 || power == 4)

@@ -1,5 +1,6 @@
 // Matrix products.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <cotan/products.hpp>
 
@@ -130,12 +131,20 @@ Array with_rank(In x, std::size_t rank) {
   return reshape(x, shape);
 }
 
-void check_depths(std::string_view op, const Spec& a, const Spec& b) {
+void match_depths(std::string_view op, Array& left, Array& right) {
+  const Spec &a = spec_of(left), &b = spec_of(right);
   if (a.shape.empty() || b.shape.empty())
     fail("{} needs at least one axis on each side, not {} and {}. Use * to scale", op, a, b);
-  if (a.shape.back() != (b.shape.size() == 1 ? b.shape[0] : rows_of(b.shape, false)))
+  const std::size_t axis = b.shape.size() == 1 ? 0 : b.shape.size() - 2;
+  const Dim depth = b.shape[axis];
+  if (a.shape.back() == depth) return;
+  if (!may_be_equal(a.shape.back(), depth))
     fail("{} needs the last size of {} to equal the {} size of {}", op, a,
          b.shape.size() <= 2 ? "first" : "second to last", b);
+  if (depth.is_constant())
+    left = with_size(op, left, a.shape.size() - 1, depth);
+  else
+    right = with_size(op, right, axis, a.shape.back());
 }
 
 // Every row of `a` against every column of `b`, as one product.
@@ -156,14 +165,19 @@ using namespace detail;
 
 Array matmul(Operand a, Operand b) {
   const CallSite site(a.location);
-  check_depths("matmul", spec_of(a.array), spec_of(b.array));
+  match_depths("matmul", a.array, b.array);
   Array both[] = {a.array, b.array};
   promote("matmul", Domain::any, both);
   const auto& [left, right] = both;
   if (right.ndim() <= 2) return contract(left, right);
 
   const std::size_t rank = std::max(left.ndim(), right.ndim());
-  const Array stacked_left = with_rank(left, rank), stacked_right = with_rank(right, rank);
+  const Array stacked_left = with_rank(left, rank);
+  Array stacked_right = with_rank(right, rank);
+  for (std::size_t axis = 0; axis + 2 < rank; ++axis)
+    if (const Dim size = shape_of(stacked_left)[axis];
+        size != 1 && shape_of(stacked_right)[axis] != 1)
+      stacked_right = with_size("matmul", stacked_right, axis, size);
   if (!try_broadcast(leading_axes(shape_of(stacked_left), 2),
                      leading_axes(shape_of(stacked_right), 2)))
     fail("matmul cannot broadcast the leading axes of {} and {}", spec_of(a.array),
@@ -175,7 +189,7 @@ Array matmul(Operand a, Operand b) {
 Array dot(Operand a, Operand b) {
   const CallSite site(a.location);
   if (a.array.ndim() == 0 || b.array.ndim() == 0) return a * b;
-  check_depths("dot", spec_of(a.array), spec_of(b.array));
+  match_depths("dot", a.array, b.array);
   Array both[] = {std::move(a.array), std::move(b.array)};
   promote("dot", Domain::any, both);
   return contract(both[0], both[1]);

@@ -1,5 +1,6 @@
 // Reshaping, broadcasting, transposing and joining.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <algorithm>
 
@@ -211,6 +212,11 @@ Shape resolve_shape(const Shape& shape, const Spec& source) {
   const std::optional<Dim> rest =
       open != resolved.end() ? exact_quotient(count, resolved.count()) : std::nullopt;
   if (rest) *open = *rest;
+  if (open != resolved.end() && !rest && !(count.is_constant() && resolved.count().is_constant()))
+    fail(
+        "cannot reshape {} to {}, as {} is not known to be a multiple of {}. Write it as a product "
+        "in the Spec",
+        source, shape, count, resolved.count());
   if (resolved.count() != count || (open != resolved.end() && !rest))
     fail("cannot reshape {}, which has {} elements, to {}", source, count, shape);
   return resolved;
@@ -223,6 +229,8 @@ using namespace detail;
 Array reshape(Operand x, const Shape& shape) {
   const CallSite site(x.location);
   if (shape_of(x.array) == shape) return std::move(x.array);
+  if (!shape.contains(-1) && may_be_equal(shape_of(x.array).count(), shape.count()))
+    x.array = with_size("reshape", ravel(x), 0, shape.count());
   const Shape resolved = resolve_shape(shape, spec_of(x.array));
   if (shape_of(x.array) == resolved) return std::move(x.array);
   return bind_one(reshape_p, {strengthen(std::move(x.array))}, {.dims = resolved});
@@ -253,12 +261,19 @@ Array squeeze(Operand x, const Axes& axes) {
   const Spec& spec = spec_of(x.array);
   Ints removed;
   for (const std::int64_t axis : resolve_axes("squeeze", axes, spec)) {
-    if (spec.shape[axis] == 1)
+    const Dim size = spec.shape[axis];
+    if (size == 1 || (!size.is_constant() && !axes.is_every()))
       removed.push_back(axis);
+    else if (!size.is_constant())  // the rank would differ where the size is 1
+      assume(size * (size - 2), SizeCondition::Kind::not_negative, [&] {
+        return fmt::format("squeeze with no axes needs the size {} not to be 1", size);
+      });
     else if (!axes.is_every())
       fail("squeeze cannot remove axis {} of {}, whose size is not 1", axis, spec);
   }
-  return reshape(x.array, reduced_shape(spec.shape, removed, false));
+  Array source = x.array;
+  for (const std::int64_t axis : removed) source = with_size("squeeze", source, axis, 1);
+  return reshape(source, reduced_shape(spec.shape, removed, false));
 }
 
 Array broadcast_to(Operand x, const Shape& shape) {
@@ -266,7 +281,12 @@ Array broadcast_to(Operand x, const Shape& shape) {
   const Spec& spec = spec_of(x.array);
   if (spec.shape == shape) return std::move(x.array);
   check_size({x.array.dtype(), shape});
-  if (try_broadcast(spec.shape, shape) != shape) fail("cannot broadcast {} to {}", spec, shape);
+  if (try_broadcast(spec.shape, shape) != shape) {
+    const Array resized = with_sizes("broadcasting", x.array, shape);
+    if (try_broadcast(shape_of(resized), shape) != shape)
+      fail("cannot broadcast {} to {}", spec, shape);
+    return broadcast_to(resized, shape);
+  }
   return bind_one(broadcast_p, {strengthen(std::move(x.array))}, {.dims = shape});
 }
 
@@ -315,9 +335,12 @@ Array matrix_transpose(Operand x) {
 
 Array concatenate(const std::vector<Array>& arrays, std::int64_t axis, Location location) {
   const CallSite site(location);
-  const Arrays parts = promoted("concatenate", arrays);
+  Arrays parts = promoted("concatenate", arrays);
   const Spec& first = spec_of(parts[0]);
   const Ints along = resolve_axes("concatenate", axis, first);
+  for (Array& part : std::span(parts).subspan(1))
+    for (std::size_t i = 0; i < std::min(first.shape.size(), shape_of(part).size()); ++i)
+      if (std::cmp_not_equal(i, along[0])) part = with_size("concatenate", part, i, first.shape[i]);
   for (const Array& part : parts)
     if (reduced_shape(shape_of(part), along, true) != reduced_shape(first.shape, along, true))
       fail("concatenate needs shapes that differ only along axis {}, not {} and {}", along[0],
@@ -331,7 +354,9 @@ Array stack(const std::vector<Array>& arrays, std::int64_t axis, Location locati
   const Spec& first = spec_of(parts[0]);
   const auto along = static_cast<std::int64_t>(resolve_axis("stack", axis, first, 1));
   std::vector<Array> slabs;
-  for (const Array& part : parts) {
+  for (Array part : parts) {
+    for (std::size_t i = 0; i < std::min(first.shape.size(), shape_of(part).size()); ++i)
+      part = with_size("stack", part, i, first.shape[i]);
     if (shape_of(part) != first.shape)
       fail("stack needs arrays of one shape, not {} and {}", first, spec_of(part));
     slabs.push_back(expand_dims(part, along));
@@ -342,6 +367,9 @@ Array stack(const std::vector<Array>& arrays, std::int64_t axis, Location locati
 std::vector<Array> unstack(Operand x, std::int64_t axis) {
   const CallSite site(x.location);
   const std::size_t along = resolve_axis("unstack", axis, spec_of(x.array));
+  if (!shape_of(x.array)[along].is_constant())
+    fail("unstack cannot make a list as long as axis {} of {}, which is named. Use vmap or scan",
+         along, spec_of(x.array));
   std::vector<Array> parts;
   for (std::int64_t i = 0; i < shape_of(x.array)[along]; ++i)
     parts.push_back(squeeze(slice_along(x.array, along, i, 1), along));

@@ -1,6 +1,9 @@
 // Reductions, and the statistics that are made of them.
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 #include "ops/tape.hpp"
+
+#include <cotan/cumulative.hpp>
 
 #include <algorithm>
 
@@ -57,6 +60,27 @@ Array extreme_jvp(const Tangents& op) {
   return scale(reduce(Reduction::sum, where(is_extreme, op.tangents[0], 0), axes), 1 / ties);
 }
 
+// Along a named size there is no fixed tree. The slope in each factor is the product of those
+// before it and those after it.
+Array named_product_jvp(const Tangents& op) {
+  const Ints& axes = op.params.ints;
+  const Shape &shape = shape_of(op[0]), &kept = shape_of(op.result);
+  const Dim count = count_along(shape, axes);
+  Ints order = axes;
+  for (const std::int64_t axis : first_axes(shape.size()))
+    if (!axes.contains(axis)) order.push_back(axis);
+  const auto in_a_line = [&](In x) {
+    return reshape(transpose(x, Axes(order)), with_batch(count, kept));
+  };
+  const auto before = [&](In x) {
+    return slice_along(concatenate({ones(with_batch(1, kept), x.dtype()), cumprod(x, 0)}), 0, 0,
+                       count);
+  };
+  const Array factors = in_a_line(op[0]);
+  const Array others = before(factors) * flip(before(flip(factors, 0)), 0);
+  return reduce(Reduction::sum, scale(in_a_line(op.tangents[0]), others), {0});
+}
+
 // The product rule on a tree of halves. It never divides, so zeros are right to any order.
 Array product_jvp(const Tangents& op) {
   struct Factor {
@@ -70,9 +94,11 @@ Array product_jvp(const Tangents& op) {
     }
   };
 
+  const Dim factors = count_along(shape_of(op[0]), op.params.ints);
+  if (factors == 0) return {};
+  if (!factors.is_constant()) return named_product_jvp(op);
   Factor total{op[0], op.tangents[0]};
   for (const std::size_t axis : op.params.ints) {
-    if (shape_of(total.value)[axis] == 0) return {};
     std::vector<Factor> odd_ones;
     for (Dim count = shape_of(total.value)[axis]; count > 1; count = count / 2) {
       if (count % 2 == 1) odd_ones.push_back(total.part(axis, count - 1, 1));
@@ -126,7 +152,9 @@ const Primitive arg_extreme_p{
 
 void require_elements(std::string_view op, In x, const Ints& axes) {
   for (const std::int64_t axis : axes)
-    if (shape_of(x)[axis] == 0)
+    if (!assume_at_least(shape_of(x)[axis], 1, [&] {
+          return fmt::format("{} over axis {} of {}", op, axis, spec_of(x));
+        }))
       fail("{} has no value over axis {} of {}, which is empty", op, axis, spec_of(x));
 }
 

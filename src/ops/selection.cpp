@@ -1,6 +1,7 @@
 #include "ops/selection.hpp"
 
 #include "ops/elementwise.hpp"
+#include "ops/named_sizes.hpp"
 
 #include <algorithm>
 
@@ -377,6 +378,10 @@ Array checked_index(const Array& positions, Dim size, OutOfRange mode) {
 
 Array read_selection(const Array& x, const Selection& selection, std::span<const Array> indices) {
   if (is_whole(selection, shape_of(x))) return reshape(x, selection.shape({}));
+  // A skipped read still loads the first entry.
+  for (std::size_t axis = 0, next = 0; selection.may_skip && axis < selection.axes.size(); ++axis)
+    if (selection.axes[axis].kind == Kind::indexed)
+      assume_indexable(shape_of(x)[axis], shape_of(indices[next++]));
   Arrays operands{x};
   operands.append(indices);
   return bind_one(indices.empty() ? slice_p : gather_p, operands, encode(selection));

@@ -1,6 +1,7 @@
 #include "transforms/chunks.hpp"
 
 #include "ops/custom.hpp"
+#include "ops/selection.hpp"
 #include "transforms/batch.hpp"
 
 #include <cmath>
@@ -123,14 +124,82 @@ LoopResults checkpoint_counted(const Loop& loop, LoopBody body) {
   });
 }
 
+// Picks along the first axis of `x`, with indices that are known to be in range.
+Selection rows_of(const Array& x) {
+  Selection rows;
+  for (const Dim size : shape_of(x))
+    rows.axes.push_back({Selection::Axis::Kind::window, 0, 1, size});
+  rows.axes[0] = {Selection::Axis::Kind::indexed};
+  return rows;
+}
+
+Arrays rows_at(Span arrays, const Array& indices) {
+  Arrays rows;
+  for (const Array& x : arrays) rows.push_back(read_selection(x, rows_of(x), {&indices, 1}));
+  return rows;
+}
+
+// Outputs would have to be carried, and each checkpoint would then keep all of them.
+LoopResults checkpoint_named_length(const Loop& loop, LoopBody body) {
+  const Dim length = *loop.form.length;
+  return checkpoint_counted(
+      {{}, Array(length), loop.carries}, [&](const Array& step, Span state, Span) {
+        const Array index = loop.form.is_reverse ? Array(length - 1) - step : step;
+        Arrays next = body(index, state, rows_at(loop.sequences, cast(index, i64)));
+        if (next.size() > state.size())
+          fail(
+              "scan cannot checkpoint a loop that has outputs and the named length {}. Leave out "
+              ".checkpoint, or compile for a fixed length",
+              length);
+        return next;
+      });
+}
+
+// Whole chunks and then single lanes, as no polynomial gives the size of the remainder.
+Arrays bind_named_chunks(const ClosedGraph& lane, Span inputs, Dim size, std::int64_t chunk,
+                         Flags& is_batched) {
+  // Adding to -0 keeps every value, and has a cheaper transpose than setting.
+  Arrays results;
+  for (const Spec& spec : specs_at(lane.graph, lane.graph.outputs))
+    results.push_back(full(with_batch(size, spec.shape), -0.0, spec.dtype));
+  const auto sweep = [&](const Array& first, const Array& count, std::int64_t width) {
+    results = bind_loop({{}, count, results}, [&](const Array& step, Span so_far, Span) {
+                const Array indices = first + step * width + iota(width, i64);
+                const Batch part = bind_all_lanes(lane, rows_at(inputs, indices), width);
+                is_batched = part.is_batched;
+                Arrays next;
+                for (std::size_t i = 0; i < so_far.size(); ++i)
+                  next.push_back(update_selection(so_far[i], rows_of(so_far[i]), {&indices, 1},
+                                                  Combine::add,
+                                                  cast(part.values[i], spec_of(so_far[i]).dtype)));
+                return next;
+              }).carries;
+  };
+  const Array whole = floor_divide(Array(size), chunk);
+  sweep(0, whole, chunk);
+  if (chunk > 1) sweep(whole * chunk, Array(size) - whole * chunk, 1);
+  return results;
+}
+
 }  // namespace
 
 Batch bind_lanes(const ClosedGraph& lane, Span inputs, Dim size,
                  std::optional<std::int64_t> chunk) {
-  if (!chunk || size.value() <= *chunk) return bind_all_lanes(lane, inputs, size);
-  const Chunks chunks(size.value(), *chunk);
-
+  if (!chunk || known_at_most(size, *chunk)) return bind_all_lanes(lane, inputs, size);
   Flags is_batched;
+  const auto first_lane = [&](const Array& lanes, std::size_t i) {
+    const Spec& spec = lane.graph.spec(lane.graph.outputs[i]);
+    return cast(lanes(0), spec.dtype, spec.weak);
+  };
+  if (!size.is_constant()) {
+    Arrays results = bind_named_chunks(lane, inputs, size, *chunk, is_batched);
+    is_batched.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i)
+      if (!is_batched[i]) results[i] = first_lane(results[i], i);
+    return {std::move(results), std::move(is_batched)};
+  }
+
+  const Chunks chunks(size.value(), *chunk);
   Arrays results = bind_loop({.form = {.length = chunks.count}, .sequences = chunks.whole(inputs)},
                              [&](const Array&, Span, Span slices) {
                                Batch part = bind_all_lanes(lane, slices, chunks.size);
@@ -143,15 +212,14 @@ Batch bind_lanes(const ClosedGraph& lane, Span inputs, Dim size,
                           : Arrays(results.size());
 
   is_batched.resize(results.size());
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const Spec& spec = lane.graph.spec(lane.graph.outputs[i]);
-    results[i] = is_batched[i] ? chunks.merge(results[i], tail[i])
-                               : cast(results[i](0), spec.dtype, spec.weak);
-  }
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = is_batched[i] ? chunks.merge(results[i], tail[i]) : first_lane(results[i], i);
   return {std::move(results), std::move(is_batched)};
 }
 
 LoopResults bind_checkpointed_loop(const Loop& loop, LoopBody body) {
+  if (loop.form.length && !loop.form.length->is_constant())
+    return checkpoint_named_length(loop, body);
   if (loop.form.length) return checkpoint_fixed_length(loop, body);
   return loop.form.is_conditional ? checkpoint_growing(loop, body) : checkpoint_counted(loop, body);
 }

@@ -2,6 +2,7 @@
 // then replays the graphs, with casts, as the regions of a primitive.
 #include "ops/branch.hpp"
 #include "ops/branch_index.hpp"
+#include "ops/named_sizes.hpp"
 #include "transforms/boundary.hpp"
 #include "transforms/chunks.hpp"
 
@@ -148,7 +149,7 @@ Array step_limit(const Array& max_steps) {
 }
 
 Dim scan_length(const AnyTree& xs, std::optional<Dim> length) {
-  if (length && length->is_constant() && *length < 0)
+  if (length && !assume_at_least(*length, 0, [] { return std::string("scan"); }))
     fail("scan needs a length of at least 0, not {}", *length);
   std::string source = ".length";
   for (std::size_t i = 0; i < xs.leaves.size(); ++i) {
@@ -161,7 +162,7 @@ Dim scan_length(const AnyTree& xs, std::optional<Dim> length) {
     if (!length) {
       length = spec.shape[0];
       source = describe();
-    } else if (*length != spec.shape[0]) {
+    } else if (*length != spec.shape[0] && !may_be_equal(*length, spec.shape[0])) {
       fail("scan needs one length, but finds {} in {}, and {} in {}", *length, source,
            spec.shape[0], describe());
     }
@@ -261,9 +262,9 @@ Trees scan_of_trees(TreeFunction body, const AnyTree& init, const AnyTree& xs,
   for (const Array& x : xs.leaves) specs.emplace_back(spec_of(x)).shape.erase(0);
   const Step step("scan", body, {init, xs}, 0, std::move(specs), location);
 
-  const Loop loop{.form = {.length = length, .is_reverse = options.reverse},
-                  .carries = step.settle(init.leaves),
-                  .sequences = Arrays(Span(xs.leaves))};
+  Loop loop{.form = {.length = length, .is_reverse = options.reverse},
+            .carries = step.settle(init.leaves)};
+  for (const Array& x : xs.leaves) loop.sequences.push_back(with_size("scan", x, 0, length));
   const LoopResults last =
       run_loop(loop, options.checkpoint,
                [&](const Array&, Span carries, Span slices) { return step(carries, slices); });

@@ -1,4 +1,5 @@
 // vmap: finds the batch in the user's trees, traces one lane, and puts the batch back.
+#include "ops/named_sizes.hpp"
 #include "transforms/boundary.hpp"
 #include "transforms/chunks.hpp"
 
@@ -49,11 +50,13 @@ MappedLeaves find_batch(const Trees& arguments, const BatchAxes& axes) {
       if (mapped.values.empty()) {
         mapped.size = leaf.shape(*axis);
         first = describe();
-      } else if (leaf.shape(*axis) != mapped.size) {
+      } else if (leaf.shape(*axis) != mapped.size &&
+                 !may_be_equal(leaf.shape(*axis), mapped.size)) {
         fail("vmap needs one batch size, but finds {} along {}, and {} along {}", mapped.size,
              first, leaf.shape(*axis), describe());
       }
-      mapped.values.push_back(*axis == 0 ? leaf : moveaxis(leaf, *axis, 0));
+      mapped.values.push_back(
+          with_size("vmap", *axis == 0 ? leaf : moveaxis(leaf, *axis, 0), 0, mapped.size));
       mapped.positions.push_back(position);
       mapped.lane_specs.emplace_back(spec_of(mapped.values.back())).shape.erase(0);
     }

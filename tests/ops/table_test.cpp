@@ -3,6 +3,7 @@
 #include "ops/table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 
@@ -79,19 +80,24 @@ Real largest_finite(const Host& x) {
   return largest;
 }
 
+void expect_results(const Mode& mode, const Check& check, const Hosts& results) {
+  const auto& [call, expected, margin, scales, about] = check;
+  SCOPED_TRACE(about + ' ' + describe(mode, call.operands));
+  ASSERT_EQ(results.size(), expected.size());
+  for (std::size_t k = 0; k < expected.size(); ++k) {
+    Margin own = margin;
+    if (scales) own.floor = 1 + largest_finite(expected[k]);
+    EXPECT_TRUE(matches(results[k], expected[k], own));
+  }
+}
+
 void expect(const Mode& mode, const Checks& checks) {
   std::vector<Call> calls;
   for (const Check& check : checks) calls.push_back(check.call);
   const std::vector<Hosts> results = run_together(mode, calls);
   for (std::size_t i = 0; i < checks.size(); ++i) {
-    const auto& [call, expected, margin, scales, about] = checks[i];
-    SCOPED_TRACE(about + " call " + std::to_string(i) + ", " + describe(mode, call.operands));
-    ASSERT_EQ(results[i].size(), expected.size());
-    for (std::size_t k = 0; k < expected.size(); ++k) {
-      Margin own = margin;
-      if (scales) own.floor = 1 + largest_finite(expected[k]);
-      EXPECT_TRUE(matches(results[i][k], expected[k], own));
-    }
+    SCOPED_TRACE("call " + std::to_string(i));
+    expect_results(mode, checks[i], results[i]);
   }
 }
 
@@ -150,8 +156,8 @@ Array loss(const Arrays& outputs) {
 }
 
 /// The call that gives the gradient of `loss` in each float operand.
-Call differentiated(const Call& c) {
-  const auto gradient = [f = c.function](const Arrays& operands) {
+Call differentiated(const Call& c, Array (*objective)(const Arrays&) = loss) {
+  const auto gradient = [f = c.function, objective](const Arrays& operands) {
     Arrays floats;
     for (const Array& x : operands)
       if (is_floating(x.dtype())) floats.push_back(x);
@@ -160,7 +166,7 @@ Call differentiated(const Call& c) {
       auto next = traced.begin();
       for (Array& x : merged)
         if (is_floating(x.dtype())) x = *next++;
-      return loss(f(merged));
+      return objective(f(merged));
     };
     return gradients(of_floats, floats);
   };
@@ -348,6 +354,38 @@ Checks mixed_checks(const Row& row) {
           mapped(first, (1U << c.operands.size()) - 1)};
 }
 
+// Named sizes.
+
+/// Compiles `c` with a name for each of its operands' sizes but 1, which alone broadcasts.
+Hosts run_with_names(const Call& c, const CompileOptions& options) {
+  Arrays examples;
+  for (const Host& operand : c.operands) {
+    Shape shape = operand.shape;
+    for (Dim& size : shape)
+      if (size != 1) size = Dim::named("n" + to_string(size));
+    examples.push_back(detail::placeholder({operand.dtype, shape}));
+  }
+  const DefaultDevice device(cpu());
+  const Executable program(
+      make_graph([&](const Arrays& traced) { return c.function(traced); }, examples), options);
+  Hosts results;
+  for (const Array& output : program.evaluate(to_arrays(c.operands)))
+    results.push_back(to_host(output));
+  return results;
+}
+
+Array loss_of_any_size(const Arrays& outputs) {
+  const Array& y = outputs[0];
+  return sum(y * (sin(arange(y.size(), y.dtype())).reshape(y.shape()) + y * 0.125));
+}
+
+/// What named sizes cannot do: a list of named length, an inexact division, and a clamped slice.
+bool is_beyond_names(std::string_view message) {
+  return std::ranges::any_of(
+      std::array{"unstack cannot", "to be a multiple of", "needs a division", "cotan: slice("},
+      [&](const char* part) { return message.find(part) != std::string_view::npos; });
+}
+
 std::vector<Row> every_row() {
   std::vector<Row> rows = elementwise_rows();
   for (Row& row : array_rows()) rows.push_back(std::move(row));
@@ -397,6 +435,30 @@ TEST_P(Values, VmapMatchesOneLaneAtATime) {
 
 TEST_P(Slopes, EveryMixOfTransformsMatchesGrad) {
   expect_in({eager_interpreted, jit_native}, mixed_checks(GetParam()));
+}
+
+TEST_P(Values, NamedSizesMatchTheReference) {
+  if (std::getenv("COTAN_ISA") != nullptr && detail::selected_isa() != detail::Isa::baseline)
+    GTEST_SKIP() << "one run of the suite checks this";
+  Checks checks = value_checks(GetParam(), true);
+  for (const Case& c : smooth_cases(GetParam())) {
+    const Call slope = differentiated(call_of(GetParam(), widened(c)), loss_of_any_size);
+    checks.push_back(agreement(slope, run_plainly(slope)));
+  }
+
+  std::size_t served = 0;
+  std::string refusal;
+  for (const Check& check : checks) try {
+      // Only the first is worth machine code.
+      const Mode& mode = served == 0 ? jit_native : jit_interpreted;
+      const Hosts results = run_with_names(check.call, {.budget = served == 0 ? 10.0 : 0.0});
+      expect_results(mode, check, results);
+      ++served;
+    } catch (const Error& error) {
+      refusal = error.what();
+      EXPECT_TRUE(is_beyond_names(refusal)) << refusal;
+    }
+  if (served == 0) GTEST_SKIP() << refusal;
 }
 
 // A GPU's compiler takes long to start, so there several rows share a program.

@@ -117,16 +117,16 @@ Array permutation(const Key& key, Operand x, std::int64_t axis) {
 
   // Sorting by 32 random bits leaves ties in order, so long arrays take more than one round.
   const Dim count = x.array.shape(axis);
-  const double rounds =
-      std::ceil(3 * std::log(std::max<double>(1, static_cast<double>(count.value()))) /
-                std::log(0xffffffffU));
-  Array shuffled = x.array;
-  Key rest{key.words.to(shuffled.device())}, next;
-  for (int round = 0; round < rounds; ++round) {
-    std::tie(rest, next) = split<2>(rest);
-    shuffled = take(shuffled, argsort(bits(next, {count})), axis);
-  }
-  return shuffled;
+  using State = std::pair<Key, Array>;
+  const auto shuffle = [&](const Array& /*round*/, const State& before) {
+    const auto [rest, next] = split<2>(before.first);
+    return State{rest, take(before.second, argsort(bits(next, {count})), axis)};
+  };
+  const Array rounds = ceil(3 * log(maximum(count, 1.0)) / std::log(0xffffffffU)).astype(i32);
+  State state{Key{key.words.to(x.array.device())}, x.array};
+  if (!count.is_constant()) return fori_loop(0, rounds, shuffle, state).second;
+  for (int round = rounds.item<int>(); round > 0; --round) state = shuffle(round, state);
+  return state.second;
 }
 
 }  // namespace cotan::random
