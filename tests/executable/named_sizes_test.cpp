@@ -212,6 +212,12 @@ TEST(NamedSizes, EqualitiesAreCheckedOnEntry) {
   cannot_trace(OP(a + a(slice(1, none))), "cannot broadcast");
 }
 
+TEST(NamedSizes, ACachedTraceKeepsItsConditions) {
+  const auto third = jit([](Array x) { return x(2); });
+  const Op op = [&](const Array& a, auto...) { return third(a); };
+  for (int use = 0; use < 2; ++use) refuses(slope_of(op), {{n}}, {{2}}, "at least 3");
+}
+
 TEST(NamedSizes, RefusalWritesNothing) {
   if (is_on_gpu()) GTEST_SKIP() << "it runs on the host's memory";
   double total = 7;
@@ -237,6 +243,8 @@ TEST(NamedSizes, Vmap) {
   serves(OP(vmap(grad(energy))(a)), {{n, m}}, matrices);
   serves(OP(vmap(ripple, {.in = 1})(a)), {{n, m}}, matrices);
   serves(OP(vmap(ripple, {.chunk = 4})(a)), {{n, m}}, matrices);
+  serves_from(0, OP(vmap([](Array x) { return x > 0; }, {.chunk = 4})(a)));
+  serves_from(0, OP(vmap([](Array x) { return (9 * x).astype(i8); }, {.chunk = 1})(a)));
   serves(slope_of(OP(vmap(ripple, {.chunk = 4})(a))), {{n, m}}, matrices);
   serves_with_slope(0, OP(vmap([](Array x) {
                       return while_loop([](Array y) { return y < 3; },
@@ -268,6 +276,7 @@ TEST(NamedSizes, Loops) {
   serves_with_slope(1, OP(counted_up(a, {.checkpoint = true})));
   serves_with_slope(0, OP(fori_loop(0, 3, [](Array, Array x) { return ripple(x) / 70; }, a)));
   serves_with_slope(0, OP(cond(sum(a) > 0, [&] { return ripple(a); }, [&] { return -a; })));
+  serves_with_slope(1, OP(checkpoint([](Array x) { return ripple(x(slice(1, none))); })(a)));
   cannot_trace(OP(smoothed(a, {.checkpoint = true})), "scan cannot checkpoint");
 }
 
