@@ -94,6 +94,48 @@ TEST_F(Devices, AGradientFlowsBackThroughAMove) {
   EXPECT_EQ(numbers(jit([&](Array x) { return x.to(gpu); })(ones({2}).to(gpu))), (Numbers{1, 1}));
 }
 
+TEST_F(Devices, EachPartOfAGradientIsComputedWhereItsValueWas) {
+  const auto f = [&](Array here, Array there) {
+    return sum(square(here(slice(1, none)))) + sum(square(there(slice(1, none)))).to(cpu());
+  };
+  const auto [here, there] = grad<0, 1>(f)(array({1.0, 2.0}), array({3.0, 4.0}).to(gpu));
+  EXPECT_EQ(here.device(), cpu());
+  EXPECT_EQ(there.device(), gpu);
+  EXPECT_EQ(numbers(here), (Numbers{0, 4}));
+  EXPECT_EQ(numbers(there), (Numbers{0, 8}));
+}
+
+TEST_F(Devices, ChecksAndDrawsFollowTheirArguments) {
+  check_grads([](Array x) { return sum(x * x * x); }, array({1.0, 2.0}, f64).to(gpu));
+  const Key key = random::key(3), moved = device_put(key, gpu);
+  const Array order = random::permutation(moved, 9);
+  EXPECT_EQ(order.device(), gpu);
+  EXPECT_EQ(numbers(order), numbers(random::permutation(key, 9)));
+}
+
+TEST_F(Devices, ReportTheirMemoryAndGiveBackTheCache) {
+  const std::size_t before = memory_use(gpu).in_use, bytes = std::size_t{4} << 20;
+  {
+    const Array x = zeros({1 << 20}).to(gpu);
+    EXPECT_EQ(memory_use(gpu).in_use, before + bytes);
+  }
+  EXPECT_EQ(memory_use(gpu).in_use, before);
+  EXPECT_GE(memory_use(gpu).cached, bytes);
+  release_cached_memory(gpu);
+  EXPECT_EQ(memory_use(gpu).cached, 0U);
+  EXPECT_EQ(memory_use(cpu()).total, 0U);
+}
+
+TEST_F(Devices, RunAProgramThatWasCompiledAhead) {
+  const Array x = array({1.0, 2.0}).to(gpu);
+  const auto compiled = jit([](Array a) { return a * a; }).compile(x);
+  EXPECT_EQ(compiled.engine(), Engine::gpu);
+  EXPECT_EQ(numbers(compiled(x)), (Numbers{1, 4}));
+  EXPECT_ERROR(compiled(ones({2})), "input 0 is on cpu");
+  float out[2];
+  EXPECT_ERROR(compiled.run({ones({2})}, {out}), "this program is for a GPU");
+}
+
 TEST_F(Devices, AWarmTrainingStepCopiesAndAllocatesNothing) {
   const auto loss = [](const Arrays& net, Array x, Array labels) {
     const Array logits = matmul(relu(matmul(x, net[0]) + net[1]), net[2]) + net[3];
@@ -149,8 +191,10 @@ TEST_F(Devices, BadInputIsAnErrorAndBothDevicesGoOn) {
   const std::string both = "f32{3} is on cpu and f32{3} is on " + to_string(gpu);
   EXPECT_ERROR(here + there, both);
   EXPECT_ERROR(here + there, "devices_test.cpp:" + std::to_string(__LINE__));
-  EXPECT_ERROR(jit([](Array a, Array b) { return a + b; })(here, there), both);
-  EXPECT_ERROR(jit([&](Array a) { return a + there; })(here), both);
+  EXPECT_ERROR(jit([](Array a, Array b) { return a + b; })(here, there),
+               "is on cpu and argument 1, f32{3}, is on " + to_string(gpu));
+  EXPECT_ERROR(jit([&](Array a) { return a + there; })(here),
+               "is on cpu and a capture, f32{3}, is on");
   EXPECT_ERROR(cuda(99), "there is no device cuda:99");
   EXPECT_ERROR(opencl(-1), "there is no device opencl:-1");
   for (const char* name : {"", "gpu", "cuda:", "cuda:x", "cuda:0 ", "cpu:1", "opencl:99999999999"})
