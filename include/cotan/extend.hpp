@@ -120,7 +120,7 @@ class Rewritten {
 
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) {
-    auto [graph, inputs, result] = detail::record(function_, location_, arguments...);
+    auto [graph, inputs, structure, result] = detail::record(function_, location_, arguments...);
     std::vector<Array> outputs = detail::run_passes(passes_, graph, inputs, location_);
     detail::fill(outputs, result);
     if constexpr (!std::is_same_v<decltype(result), None>) return result;

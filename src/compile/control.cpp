@@ -62,9 +62,7 @@ bool mentions_tapes(const Graph& graph) {
     return std::ranges::any_of(params.regions,
                                [](const Region& region) { return mentions_tapes(*region); });
   };
-  return std::ranges::any_of(
-             graph.values,
-             [](const Graph::Value& value) { return value.spec.dtype == tape_dtype; }) ||
+  return std::ranges::count(graph.specs, tape_dtype, &Spec::dtype) > 0 ||
          std::ranges::any_of(graph.params, in_regions);
 }
 

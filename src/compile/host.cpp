@@ -7,13 +7,18 @@ namespace cotan::detail {
 
 using loops::Value;
 
+constexpr auto no_id = static_cast<loops::Id>(~0U);
+
 Host::Host(const Graph& source, const PerValue<bool>& is_root, PerValue<int> reads,
            loops::Builder& builder, std::span<const Home> inputs)
-    : Inliner(source, is_root, builder), homes_(source), reads_left_(std::move(reads)) {
+    : Inliner(source, is_root, builder),
+      within_runs_(source, no_id),
+      reads_left_(std::move(reads)) {
   for (std::size_t i = 0; i < inputs.size(); ++i) homes_[graph.inputs[i]] = inputs[i];
 }
 
 void Host::unroll(const Statement& statement) {
+  if (statement.node_count > 1) return unroll_run({statement.node, statement.node_count});
   const Node& node = *statement.node;
   const Shape& shape = graph.spec(node.result).shape;
   for (const Statement::Read& read : statement.reads)
@@ -24,6 +29,14 @@ void Host::unroll(const Statement& statement) {
   for_each(loops::LoopKind::parallel, shape, [&](const Position& position) {
     store({node.result, flat_index(position, shape)}, compute(node, position));
   });
+}
+
+void Host::unroll_run(std::span<const Node> nodes) {
+  for (const Node& node : nodes) {
+    const Value value = compute(node, {});
+    within_runs_[node.result] = value.id;
+    if (reads_left_[node.result] > 0) store({node.result, {}}, value);
+  }
 }
 
 void Host::unroll_reduction(const Node& node) {
@@ -128,6 +141,7 @@ Value Host::scalar_of(const Element& element) const {
 }
 
 Value Host::load(const Element& element) {
+  if (within_runs_[element.root] != no_id) return {&out, within_runs_[element.root]};
   const Value scalar = scalar_of(element);
   return scalar.exists() ? scalar : out.load({buffer_of(element.root), element.index});
 }

@@ -36,8 +36,10 @@ class Host final : public Inliner {
   void store(const Element& element, loops::Value value) override;
   void repeat(loops::LoopKind kind, Dim extent, FunctionRef<void(loops::Value)> body) override;
   void unroll_reduction(const Node& node);
+  void unroll_run(std::span<const Node> nodes);
 
-  PerValue<Home> homes_;
+  mutable std::unordered_map<ValueId, Home> homes_;
+  PerValue<loops::Id> within_runs_;  // the scalars that no other statement reads have no home
   PerValue<int> reads_left_;
 };
 

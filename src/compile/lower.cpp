@@ -263,6 +263,7 @@ class ProgramWriter {
   explicit ProgramWriter(const GpuLowering* gpu) : gpu_(gpu) {}
 
   Program write(const Graph& graph) {
+    out_.reserve(graph.nodes.size() * 5 / 4);
     const auto parameter = [&](ValueId value, Form form) {
       return out_.parameter({graph.spec(value).dtype, form}, graph.spec(value).shape.count());
     };

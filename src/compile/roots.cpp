@@ -31,7 +31,8 @@ PerValue<bool> find_cheap_values(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (!can_inline(node)) continue;
     Effort effort{node.primitive->lowering.cost, 0};
-    for (const ValueId operand : node.operands) {
+    for (const ValueId& operand : node.operands) {
+      if (std::ranges::find(node.operands, operand) != &operand) continue;  // as in x * x
       if (node.primitive->is_elementwise && size_of(graph, operand) < size_of(graph, node.result))
         continue;
       effort.cost += efforts[operand].cost;

@@ -50,12 +50,14 @@ struct Pieces {
 
   ValueTable<Piece> of;
   std::vector<bool> is_assembled{false};
+  std::vector<std::size_t> lengths{0};
   std::size_t assembled = 0;
 
  private:
   void add(std::span<const Id> run, bool assembles) {
     for (const Id id : run) of[id] = static_cast<Piece>(is_assembled.size());
     is_assembled.push_back(assembles);
+    lengths.push_back(run.size());
     assembled += assembles ? run.size() : 0;
   }
 
@@ -196,6 +198,7 @@ class Splitter {
         continue;
       }
       Writer kernel{in_kernel_};
+      kernel.function.instrs.reserve(pieces_.lengths[piece] * 5 / 4);
       for (; at < instrs.size() && (pieces_.of[instrs[at]] == piece || floats(source_[instrs[at]]));
            ++at)
         if (floats(source_[instrs[at]]))

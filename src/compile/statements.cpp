@@ -16,6 +16,13 @@ constexpr std::int64_t most_tiny_iterations = 27;
 // A reduction this short goes innermost, so that it accumulates in a register.
 constexpr std::int64_t longest_inner_reduction = 16;
 
+// A shorter run keeps a statement for each op, so that it stands in the way of no fusion.
+constexpr std::ptrdiff_t shortest_scalar_run = 32;
+
+bool is_scalar_op(const Graph& graph, const Node& node) {
+  return node.primitive->is_elementwise && graph.spec(node.result).shape.empty();
+}
+
 const Shape& domain_of(const Graph& graph, const Node& node) {
   return graph.spec(node.primitive->lowering.reduction ? node.operands[0] : node.result).shape;
 }
@@ -123,6 +130,20 @@ class Probe final : public Inliner {
   bool uses_buffer_ = false;
 };
 
+Statement scalar_run(std::span<const Node> nodes, StatementId id,
+                     PerValue<StatementId>& producers) {
+  Statement run{.node = nodes.data(),
+                .is_tiny = true,
+                .node_count = static_cast<std::uint32_t>(nodes.size())};
+  for (const Node& node : nodes) {
+    for (const ValueId operand : node.operands)
+      if (producers[operand] != id)
+        run.reads.push_back({operand, producers[operand], 0, false, false});
+    producers[node.result] = id;
+  }
+  return run;
+}
+
 }  // namespace
 
 std::size_t Statement::outer_loops() const {
@@ -146,7 +167,17 @@ std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>&
   std::vector<Statement> statements;
   PerValue<StatementId> producers(graph, no_statement);
   StatementId last_effect = no_statement;
-  for (const Node& node : graph.nodes) {
+  const auto is_scalar = [&](const Node& node) { return is_scalar_op(graph, node); };
+  auto run_end = graph.nodes.begin();
+  for (auto next = graph.nodes.begin(); next != graph.nodes.end(); ++next) {
+    if (next >= run_end) run_end = std::find_if_not(next, graph.nodes.end(), is_scalar);
+    if (run_end - next >= shortest_scalar_run) {
+      statements.push_back(
+          scalar_run({next, run_end}, static_cast<StatementId>(statements.size()), producers));
+      next = run_end - 1;
+      continue;
+    }
+    const Node& node = *next;
     Statement statement{.node = &node, .updated = updated_operands(graph, node)};
     const LoweringRule& rule = statement.rule();
     if (!rule.is_opaque() && !is_root[node.result]) continue;
@@ -155,8 +186,7 @@ std::vector<Statement> make_statements(const Graph& graph, const PerValue<bool>&
       statement.after = std::exchange(last_effect, id);
     if (!rule.kernel && !rule.is_opaque()) choose_loops(graph, statement);
     // Scalar ops are the bulk of some programs, and need no probe.
-    if (rule.is_opaque() ||
-        (node.primitive->is_elementwise && graph.spec(node.result).shape.empty())) {
+    if (rule.is_opaque() || is_scalar(node)) {
       for (const ValueId operand : node.operands)
         statement.reads.push_back({operand, producers[operand], 0, false, false});
     } else {

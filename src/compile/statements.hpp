@@ -35,6 +35,7 @@ struct Statement {
   std::span<const ValueId> updated = {};  // see `updated_operands`
   StatementId after = no_statement;       // for an effect, the one before it
   int weight = 0;                         // of its code, by `weight_of`
+  std::uint32_t node_count = 1;           // a long run of scalar ops is one statement
 
   [[nodiscard]] const LoweringRule& rule() const { return node->primitive->lowering; }
   [[nodiscard]] bool is_elementwise() const { return rule().element || rule().view; }

@@ -22,6 +22,14 @@ bool is_alive(const Graph& graph, const Node& node, const PerValue<bool>& needed
   return has_effects(*node.primitive, graph.params_of(node));
 }
 
+std::uint32_t number_of(const Spec& spec, std::vector<Spec>& specs) {
+  constexpr std::size_t recent = 6;
+  for (std::size_t i = specs.size(); i-- > 0 && i + recent >= specs.size();)
+    if (specs[i] == spec) return static_cast<std::uint32_t>(i);
+  specs.push_back(Spec(spec));
+  return static_cast<std::uint32_t>(specs.size() - 1);
+}
+
 std::string name_of(ValueId id) { return fmt::format("%{}", static_cast<std::uint32_t>(id)); }
 
 void print(const Graph& graph, const std::string& indent, std::string& text) {
@@ -55,7 +63,7 @@ Payload::Payload() {
 }
 
 ValueId Graph::add_input(Spec spec) {
-  values.push_back({std::move(spec), no_producer});
+  values.push_back({number_of(spec, specs), no_producer});
   return inputs.emplace_back(static_cast<ValueId>(values.size() - 1));
 }
 
@@ -65,7 +73,7 @@ ValueId Graph::add_node(const Primitive& primitive, std::span<const ValueId> ope
   if (!node_params.empty()) params.push_back(node_params);
   const auto first = static_cast<ValueId>(values.size());
   for (const Spec& spec : results)
-    values.push_back({spec, static_cast<std::uint32_t>(nodes.size())});
+    values.push_back({number_of(spec, specs), static_cast<std::uint32_t>(nodes.size())});
   nodes.push_back({&primitive, SmallVector<ValueId, 4>(operands), first,
                    static_cast<std::uint32_t>(results.size()),
                    static_cast<std::uint32_t>(node_params.empty() ? 0 : params.size() - 1),
@@ -80,6 +88,12 @@ PerValue<bool> needed_values(const Graph& graph, std::span<const ValueId> wanted
     if (is_alive(graph, *node, needed))
       for (const ValueId operand : node->operands) needed[operand] = true;
   return needed;
+}
+
+LastUses::LastUses(const Graph& graph) : last_user_(graph) {
+  for (const Node& node : graph.nodes)
+    for (const ValueId operand : node.operands) last_user_[operand] = node.result;
+  for (const ValueId output : graph.outputs) last_user_[output] = static_cast<ValueId>(~0U);
 }
 
 void remove_dead_nodes(Graph& graph) {

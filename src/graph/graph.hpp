@@ -65,12 +65,13 @@ struct Node {
 /// It is closed: each array that it reads is an input, or a scalar literal.
 struct Graph {
   struct Value {
-    Spec spec;
+    std::uint32_t spec;  // an entry of `specs`
     std::uint32_t producer;
   };
   static constexpr std::uint32_t no_producer = ~0U;
 
   std::vector<Value> values;
+  std::vector<Spec> specs;  // values that follow each other often share one
   std::vector<Node> nodes;
   std::vector<Params> params{1};  // the first is empty, and most nodes share it
   std::vector<ValueId> inputs, outputs;
@@ -78,7 +79,7 @@ struct Graph {
   std::vector<Gpu*> devices;
 
   [[nodiscard]] const Spec& spec(ValueId id) const {
-    return values[static_cast<std::size_t>(id)].spec;
+    return specs[values[static_cast<std::size_t>(id)].spec];
   }
   [[nodiscard]] const Params& params_of(const Node& node) const { return params[node.params]; }
   /// Null for an input.
@@ -102,6 +103,22 @@ struct PerValue : IdTable<ValueId, T> {
 
 /// Marks what these values and the graph's effects depend on.
 PerValue<bool> needed_values(const Graph& graph, std::span<const ValueId> wanted);
+
+/// The values of a pass over the nodes in order, each of which is dropped after its last use.
+class LastUses {
+ public:
+  explicit LastUses(const Graph& graph);
+
+  /// Empties the entries of the node's operands that nothing later needs.
+  template <class T>
+  void drop(const Node& node, PerValue<T>& table) const {
+    for (const ValueId operand : node.operands)
+      if (last_user_[operand] == node.result) table[operand] = T();
+  }
+
+ private:
+  PerValue<ValueId> last_user_;  // its first result
+};
 
 /// Drops the nodes that no output needs and that have no effect. Values keep their numbers.
 void remove_dead_nodes(Graph& graph);

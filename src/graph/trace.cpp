@@ -129,8 +129,10 @@ Arrays bind_graph(const Graph& graph, std::span<const Array> inputs) {
   const DefaultDevice device(inputs);
   PerValue<Array> values(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
+  const LastUses last_uses(graph);
   for (const Node& node : graph.nodes) {
     Arrays results = bind_node(graph, node, arrays_at(values, node.operands));
+    last_uses.drop(node, values);
     for (std::size_t i = 0; i < results.size(); ++i)
       values[node.result_at(i)] = std::move(results[i]);
   }
@@ -274,13 +276,18 @@ ValueId Trace::value_of(const Array& array) {
   if (!is_stored(array)) Recorder::owner_of(node);
   const auto identity = is_stored(array) ? reinterpret_cast<std::uintptr_t>(&node)
                                          : static_cast<std::uint64_t>(node.value);
-  const auto [entry, is_new] = captured_.try_emplace({node.trace, identity});
-  if (is_new) {
-    entry->second = captured_inputs_.emplace_back(graph_.add_input(node.spec));
-    captures_.push_back(array);
-    known(entry->second) = array;
+  const auto is_same = [&](std::uint32_t i) {
+    const ArrayNode& other = node_of(captures_[i]);
+    return &other == &node ||
+           (node.trace != 0 && other.trace == node.trace && other.value == node.value);
+  };
+  std::uint32_t& position = captured_.find(mix(mix(0, node.trace), identity), is_same);
+  if (position == IndexSet::none) {
+    position = static_cast<std::uint32_t>(captures_.size());
+    known(captured_inputs_.emplace_back(graph_.add_input(node.spec))) =
+        captures_.emplace_back(array);
   }
-  return entry->second;
+  return captured_inputs_[position];
 }
 
 void Trace::record(const Application& op, Arrays& results) {

@@ -2,6 +2,7 @@
 // that wants it, or else evaluates it.
 #pragma once
 
+#include "core/index_set.hpp"
 #include "graph/primitive.hpp"
 
 #include <map>
@@ -126,7 +127,8 @@ class Trace {
   std::vector<ValueId> own_inputs_, captured_inputs_;
   std::vector<Array> captures_;
   std::vector<Array> known_;  // by value: captures, and whatever has been computed
-  std::map<std::pair<std::uint64_t, std::uint64_t>, ValueId> captured_, literals_;
+  IndexSet captured_;         // positions in `captures_`
+  std::map<std::pair<std::uint64_t, std::uint64_t>, ValueId> literals_;
 };
 
 }  // namespace cotan::detail

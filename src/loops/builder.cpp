@@ -38,12 +38,6 @@ Value Value::like(Scalar number) const { return builder->constant(number, dtype(
 
 Affine affine(Value value) { return {0, {{value.id, 1}}}; }
 
-std::size_t Builder::HashKey::operator()(const Key& key) const {
-  std::uint64_t hash = mix(mix(0, key.head), key.immediate);
-  for (const Id operand : key.operands) hash = mix(hash, static_cast<std::uint64_t>(operand));
-  return hash;
-}
-
 std::size_t Builder::HashAffine::operator()(const Affine& index) const {
   std::uint64_t hash = mix(0, DimAccess::bits(index.offset));
   for (const Term& term : index.terms)
@@ -52,6 +46,11 @@ std::size_t Builder::HashAffine::operator()(const Affine& index) const {
 }
 
 Builder::Builder() : scopes_{{entry_block, 0}} {}
+
+void Builder::reserve(std::size_t values) {
+  function_.instrs.reserve(values);
+  positions_.reserve(values);
+}
 
 Function Builder::finish() {
   ValueTable<bool> used(function_);
@@ -67,7 +66,7 @@ bool Builder::in_scope(Value value) const {
 
 Value Builder::define(Instr instr, std::size_t depth) {
   function_.instrs.push_back(std::move(instr));
-  positions_.push_back({depth, scopes_[depth].block});
+  positions_.push_back({static_cast<std::uint32_t>(depth), scopes_[depth].block});
   return {this, static_cast<Id>(function_.instrs.size() - 1)};
 }
 
@@ -79,19 +78,23 @@ Value Builder::append(Instr instr, std::size_t depth) {
 }
 
 Value Builder::share(Instr instr) {
-  Key key{Bits{byte(instr.op)} | Bits{instr.kind} << 8U | Bits{pack(instr.type)} << 16U,
-          instr.immediate,
-          {}};
-  std::ranges::copy(instr.operands, key.operands);
-  const auto [entry, is_new] = shared_.try_emplace(key);
-  if (!is_new && in_scope({this, entry->second})) return {this, entry->second};
+  std::uint64_t hash =
+      mix(mix(0, Bits{byte(instr.op)} | Bits{instr.kind} << 8U | pack(instr.type) << 16U),
+          instr.immediate);
+  for (const Id operand : instr.operands) hash = mix(hash, static_cast<std::uint64_t>(operand));
+  std::uint32_t& known = shared_.find(hash, [&](std::uint32_t i) {
+    const Instr& other = function_.instrs[i];
+    return other.op == instr.op && other.kind == instr.kind && other.type == instr.type &&
+           other.immediate == instr.immediate && other.operands == instr.operands;
+  });
+  if (known != IndexSet::none && in_scope({this, Id{known}})) return {this, Id{known}};
 
   std::size_t depth = instr.operands.empty() ? 0 : scopes_.back().hoist_limit;
   function_.for_each_use(instr, [&](Id operand) {
-    depth = std::max(depth, positions_[static_cast<std::size_t>(operand)].depth);
+    depth = std::max<std::size_t>(depth, positions_[static_cast<std::size_t>(operand)].depth);
   });
   const Value value = append(std::move(instr), depth);
-  entry->second = value.id;
+  known = static_cast<std::uint32_t>(value.id);
   return value;
 }
 

@@ -2,6 +2,7 @@
 // outside every loop that it does not depend on, so no later pass has to.
 #pragma once
 
+#include "core/index_set.hpp"
 #include "loops/evaluate.hpp"
 
 #include <cotan/detail/function_ref.hpp>
@@ -52,6 +53,8 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
+  /// Makes room for this many values. Growing a long function would briefly hold it twice.
+  void reserve(std::size_t values);
   /// Drops the values that nothing uses, and hands over the function.
   Function finish();
   [[nodiscard]] const Function& function() const { return function_; }
@@ -107,20 +110,11 @@ class Builder {
     BlockId block;
     std::size_t hoist_limit;  // the outermost depth that a value made here may move to
   };
-  struct Key {
-    Bits head, immediate;
-    Id operands[3];
-
-    friend bool operator==(const Key&, const Key&) = default;
-  };
-  struct HashKey {
-    std::size_t operator()(const Key& key) const;
-  };
   struct HashAffine {
     std::size_t operator()(const Affine& index) const;
   };
   struct Position {
-    std::size_t depth;
+    std::uint32_t depth;
     BlockId block;
   };
 
@@ -137,7 +131,7 @@ class Builder {
   Function function_;
   std::vector<Position> positions_;  // of each value
   std::vector<Scope> scopes_;
-  std::unordered_map<Key, Id, HashKey> shared_;
+  IndexSet shared_;
   std::unordered_map<Affine, Bits, HashAffine> index_numbers_;
 };
 

@@ -21,16 +21,6 @@ Params encode(const Selection& selection, Combine combine = Combine::set) {
   return params;
 }
 
-Combine combine_of(const Params& params) { return static_cast<Combine>(params.ints[0]); }
-
-Selection selection_of(const Params& params) {
-  Selection selection{{}, static_cast<std::size_t>(params.ints[1]), params.ints[2] != 0};
-  for (std::size_t axis = 0; 3 * axis < params.dims.size(); ++axis)
-    selection.axes.push_back({static_cast<Kind>(params.ints[3 + axis]), params.dims[3 * axis],
-                              params.dims[3 * axis + 1], params.dims[3 * axis + 2]});
-  return selection;
-}
-
 // The shape of the index arrays, which are the operands from `first` on.
 Shape index_shape(const Lowering& at, std::size_t first) {
   Shape shape;
@@ -356,6 +346,16 @@ bool is_whole(const Selection& selection, const Shape& shape) {
 }
 
 }  // namespace
+
+Combine combine_of(const Params& params) { return static_cast<Combine>(params.ints[0]); }
+
+Selection selection_of(const Params& params) {
+  Selection selection{{}, static_cast<std::size_t>(params.ints[1]), params.ints[2] != 0};
+  for (std::size_t axis = 0; 3 * axis < params.dims.size(); ++axis)
+    selection.axes.push_back({static_cast<Kind>(params.ints[3 + axis]), params.dims[3 * axis],
+                              params.dims[3 * axis + 1], params.dims[3 * axis + 2]});
+  return selection;
+}
 
 Shape Selection::shape(const Shape& indices) const {
   Shape result;

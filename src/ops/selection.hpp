@@ -26,6 +26,10 @@ struct Selection {
 
 enum class Combine : std::uint8_t { set, add };
 
+/// What the parameters of a gather or an update say.
+Selection selection_of(const Params& params);
+Combine combine_of(const Params& params);
+
 /// A user's positions along an axis of `size`, as i64 that are safe to use: in range, or -1 to
 /// skip.
 Array checked_index(const Array& positions, Dim size, OutOfRange mode);

@@ -20,6 +20,8 @@ namespace cotan::detail {
 namespace {
 
 constexpr std::size_t cached_programs = 256;
+// The key of a larger graph would take tens of megabytes.
+constexpr std::size_t most_cached_nodes = 1 << 18;
 
 constinit std::atomic<GpuObserver> gpu_observer = nullptr;
 
@@ -194,17 +196,19 @@ std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Pl
   const std::optional<Graph> trapping =
       traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
   const Graph& graph = trapping ? *trapping : traced;
-  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};
-  append_key(key, graph);
-  placement.append_key(key);
-  return cache->find_or_make(key, [&] {
+  const auto make = [&] {
     if (Gpu::any_is_known) require_no_transfers(graph, placement.gpu);
     if (placement.gpu == nullptr)
       return std::make_shared<const CompiledProgram>(graph, lower_and_fuse(graph, {}), options);
     const GpuLowering lowering{target_of(*placement.gpu), placement.by_value};
     return std::make_shared<const CompiledProgram>(graph, lower_for_gpu(graph, {}, lowering),
                                                    *placement.gpu, lowering.target);
-  });
+  };
+  if (graph.nodes.size() > most_cached_nodes) return make();
+  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};
+  append_key(key, graph);
+  placement.append_key(key);
+  return cache->find_or_make(key, make);
 }
 
 loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,

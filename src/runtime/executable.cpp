@@ -33,6 +33,9 @@ ExecutableState::ExecutableState(cotan::Graph traced, const CompileOptions& chos
   }
   for (const Spec& spec : inputs) sized_inputs.emplace_back(spec, symbols);
   for (const Spec& spec : outputs) sized_outputs.emplace_back(spec, symbols);
+  if (symbols.empty() && gpu == nullptr)
+    for (const std::vector<Spec>* specs : {&inputs, &outputs})
+      for (const Spec& spec : *specs) flat_buffers.emplace_back(spec.dtype, spec.shape.count());
   if (Gpu::any_is_known) require_no_transfers(*data.graph, gpu);
 
   SizeConditions conditions;

@@ -44,6 +44,8 @@ class ExecutableState {
   std::vector<Spec> inputs, outputs;
   std::vector<Symbol> symbols;
   std::vector<SizedSpec> sized_inputs, sized_outputs;
+  /// The dtype and count of each input and then each output, if all are fixed and on the CPU.
+  std::vector<std::pair<DType, std::int64_t>> flat_buffers;
   EntryChecks entry_checks;
   Arrays captures;  // they follow the inputs
   std::unique_ptr<const CompiledProgram> program;

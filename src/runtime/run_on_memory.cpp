@@ -219,10 +219,42 @@ class Run {
   bool needs_copies_ = false, copies_inputs_ = false;
 };
 
+// Most calls pass a few flat buffers of fixed sizes, all present and apart. This lists them, and
+// leaves every other call, and every error, to a Run.
+bool list_plain_buffers(const ExecutableState& state, std::span<const Input> inputs,
+                        std::span<const Output> outputs, void** buffers) {
+  if (state.flat_buffers.empty() || inputs.size() != state.inputs.size() ||
+      outputs.size() != state.outputs.size() ||
+      state.program->program().host.parameters().size() > few_buffers)
+    return false;
+  ByteRange ranges[few_buffers];
+  std::size_t count = 0;
+  const auto add = [&](const Memory& memory) {
+    const auto [dtype, size] = state.flat_buffers[count];
+    const auto start = reinterpret_cast<std::uintptr_t>(*buffers++ = memory.data);
+    ranges[count++] = {start, start + size * itemsize(dtype)};
+    return !memory.has_shape && memory.dtype == dtype && memory.count == size && start != 0;
+  };
+  for (const Input& input : inputs)
+    if (!add(input)) return false;
+  for (const Array& capture : state.captures) *buffers++ = node_of(capture).data;
+  for (const Output& output : outputs) {
+    if (!add(output)) return false;
+    for (std::size_t other = 0; other + 1 < count; ++other)
+      if (ranges[other].meets(ranges[count - 1])) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void run_on_memory(const ExecutableState& state, std::span<const Input> inputs,
                    std::span<const Output> outputs, RunStage& stage) {
+  if (void* buffers[few_buffers]; list_plain_buffers(state, inputs, outputs, buffers)) {
+    stage = RunStage::running;
+    const ThreadLimit limit(state.options.threads);
+    return state.program->run_on_buffers(buffers, nullptr);
+  }
   Run run(state, inputs, outputs);
   run.check();
   stage = RunStage::running;

@@ -35,12 +35,15 @@ Dual differentiate(const Graph& graph, std::span<const Array> primals,
   for (std::size_t i = 0; i < primals.size(); ++i) primal_of[graph.inputs[i]] = primals[i];
   for (std::size_t i = 0; i < tangents.size(); ++i) tangent_of[graph.inputs[i]] = tangents[i];
 
+  const LastUses last_uses(graph);
   for (const Node& node : graph.nodes) {
     const BlameScope blame(is_known(node.location) ? node.location : current_site());
     const Arrays operands = arrays_at(primal_of, node.operands);
     Dual out = differentiate({*node.primitive, operands, graph.params_of(node)},
                              arrays_at(tangent_of, node.operands), mode,
                              [&] { return bind_node(graph, node, operands); });
+    last_uses.drop(node, primal_of);
+    last_uses.drop(node, tangent_of);
     for (std::size_t i = 0; i < node.result_count; ++i) {
       primal_of[node.result_at(i)] = std::move(out.primals[i]);
       tangent_of[node.result_at(i)] = std::move(out.tangents[i]);

@@ -214,7 +214,7 @@ std::vector<Array> Graph::evaluate(const std::vector<Array>& inputs, Location lo
 }
 
 const Spec& Graph::Value::spec() const {
-  return GraphAccess::data(*this).graph->values[index_].spec;
+  return GraphAccess::data(*this).graph->spec(static_cast<detail::ValueId>(index_));
 }
 
 std::optional<Graph::Node> Graph::Value::producer() const {

@@ -19,6 +19,8 @@ class SimplifyingTrace final : public Trace {
       results = {std::move(simpler)};
     else if (primitive.expand)
       results = primitive.expand(op);
+    else if (op.params.regions.empty())
+      record_once(op, results);
     else
       record_once({primitive, op.operands, with_simple_regions(op.params)}, results);
   }
@@ -51,22 +53,31 @@ class SimplifyingTrace final : public Trace {
 
   void record_once(const Application& op, Arrays& results) {
     if (has_effects(op.primitive, op.params)) return Trace::record(op, results);
-    Words words{reinterpret_cast<std::uintptr_t>(&op.primitive), op.operands.size()};
-    for (const Array& operand : op.operands)
-      words.push_back(static_cast<std::uint64_t>(value_of(operand)));
-    append_key(words, op.params);
-    const auto [entry, is_new] = recorded_.try_emplace({words.begin(), words.end()});
-    if (is_new) {
-      Trace::record(op, results);
-      entry->second = graph().nodes.size() - 1;
-      return;
+    SmallVector<ValueId, 4> operands;
+    Words key;
+    if (!op.params.empty()) append_key(key, op.params);
+    std::uint64_t hash = mix(HashWords()(key), reinterpret_cast<std::uintptr_t>(&op.primitive));
+    for (const Array& operand : op.operands) {
+      operands.push_back(value_of(operand));
+      hash = mix(hash, static_cast<std::uint64_t>(operands.back()));
     }
-    const Node& node = graph().nodes[entry->second];
+    const auto is_same = [&](std::uint32_t i) {
+      const Node& other = graph().nodes[i];
+      Words other_key;
+      if (other.params != 0) append_key(other_key, graph().params_of(other));
+      return other.primitive == &op.primitive && other.operands == operands && other_key == key;
+    };
+    std::uint32_t& position = recorded_.find(hash, is_same);
+    if (position == IndexSet::none) {
+      position = static_cast<std::uint32_t>(graph().nodes.size());
+      return Trace::record(op, results);
+    }
+    const Node& node = graph().nodes[position];
     for (std::size_t i = 0; i < node.result_count; ++i)
       results.push_back(array_for(node.result_at(i)));
   }
 
-  std::unordered_map<std::vector<std::uint64_t>, std::size_t, HashWords> recorded_;
+  IndexSet recorded_;  // positions among the nodes
 };
 
 }  // namespace

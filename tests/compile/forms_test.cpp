@@ -69,7 +69,7 @@ TEST_F(GraphVerifier, RejectsAUseBeforeItsDefinition) {
 }
 
 TEST_F(GraphVerifier, RejectsAWrongType) {
-  graph.values.back().spec.shape = {30};
+  graph.specs.back().shape = {30};
   expect_rejected(graph, "has the wrong type");
 }
 

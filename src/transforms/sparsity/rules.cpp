@@ -129,16 +129,6 @@ Elements through_concatenate(const Use& op) {
 }
 
 // These two read the params that ops/selection.cpp writes.
-Combine combine_in(const Params& params) { return static_cast<Combine>(params.ints[0]); }
-
-Selection selection_in(const Params& params) {
-  Selection selection{{}, static_cast<std::size_t>(params.ints[1]), params.ints[2] != 0};
-  for (std::size_t axis = 0; 3 * axis < params.dims.size(); ++axis)
-    selection.axes.push_back({static_cast<Kind>(params.ints[3 + axis]), params.dims[3 * axis],
-                              params.dims[3 * axis + 1], params.dims[3 * axis + 2]});
-  return selection;
-}
-
 // The elements that a gather or an update selects. An index that is not known may be any, so its
 // axis is taken as one entry, which stands for all.
 struct Selected {
@@ -149,7 +139,7 @@ struct Selected {
 
   // The index arrays are the operands from `first` on.
   Selected(const Use& op, std::size_t first) : array_shape(op.operand(0).shape) {
-    const Selection selection = selection_in(op.params());
+    const Selection selection = selection_of(op.params());
     Shape among;
     std::vector<std::pair<std::size_t, std::size_t>> known;  // an axis and its operand
     for (std::size_t axis = 0, next = first; axis < selection.axes.size(); ++axis) {
@@ -203,7 +193,7 @@ Elements through_update(const Use& op) {
   const Selected selected(op, 2);
   const Elements values = broadcast(op[1], op.operand(1).shape, selected.shape);
   const bool is_certain = selected.unknown_axes.empty();
-  const bool overwrites = is_certain && combine_in(op.params()) == Combine::set;
+  const bool overwrites = is_certain && combine_of(op.params()) == Combine::set;
 
   Elements written = is_certain ? std::move(op.facts[0].elements) : Elements(zero);
   const std::span<SetId> each = written.writable(count_of(selected.array_shape));
