@@ -4,7 +4,7 @@ import math
 import unittest
 from dataclasses import replace
 
-from results import Result, disagreements, duration, gpu_verdict, table
+from results import Result, disagreements, duration, gpu_verdict, rivals_table, table
 
 OURS = Result("gelu", "cotan", first_call_s=0.01, best_s=0.001, check=0.0, norm=100.0)
 JAX = replace(OURS, peer="jax", first_call_s=0.05, best_s=0.003)
@@ -49,6 +49,20 @@ class Table(unittest.TestCase):
 
     def test_durations_round_into_the_next_unit(self):
         self.assertEqual([duration(t) for t in (45e-9, 999.7e-6)], ["45 ns", "1 ms"])
+
+
+class Rivals(unittest.TestCase):
+    def test_has_a_row_for_each_peer(self):
+        results = [OURS, replace(JAX, peer="casadi"), replace(TORCH, peer="casadi_c")]
+        rows = [" ".join(row.split()) for row in rivals_table(results, ["gelu"]).splitlines()]
+        self.assertEqual(rows[1], "gelu CasADi 1 ms 3 ms 3.00× 10 ms 50 ms 5.00×")
+        self.assertEqual(rows[2], "gelu CasADi's C 1 ms 2 ms 2.00× 10 ms 2 ms 0.20×")
+
+    def test_holds_a_variant_against_its_original(self):
+        fixed = replace(OURS, workload="mlp_step")
+        named = replace(OURS, workload="mlp_step_named", best_s=0.002)
+        self.assertIn("0.50×", rivals_table([fixed, named], ["mlp_step_named"]))
+        self.assertEqual(len(disagreements([fixed, replace(named, norm=1.0)])), 1)
 
 
 class GpuVerdict(unittest.TestCase):

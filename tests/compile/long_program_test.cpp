@@ -41,7 +41,7 @@ void expect_sum_of_steps(const F& f, int steps) {
 }
 
 TEST(LongPrograms, AreDifferentiatedOnASmallStack) {
-  on_small_stack([] { expect_sum_of_steps(many_small_steps(100000), 100000); });
+  on_small_stack([] { expect_sum_of_steps(many_small_steps(1000000), 1000000); });
 }
 
 TEST(LongPrograms, AreCompiledOnASmallStack) {
@@ -68,7 +68,7 @@ TEST(LongPrograms, ComputeSharedValuesOnce) {
 
 TEST(LongPrograms, AreCutIntoBoundedFunctions) {
   auto program = detail::lower_and_fuse(graph_of(butterflies(4000), {wave({}), wave({})}), {});
-  detail::prepare_for_cpu(program, {});
+  detail::prepare_for_cpu(program, {detail::Isa::baseline});  // where LLVM compiles them
   EXPECT_GE(program.kernels.size(), 4U);
   EXPECT_LT(program.host.instrs.size(), 100U);
   for (const auto& kernel : program.kernels) EXPECT_LT(kernel.instrs.size(), 2100U);

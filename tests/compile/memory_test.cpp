@@ -1,30 +1,8 @@
 // What a call allocates, what it copies, and how much workspace it needs.
-#include "backends/native.hpp"
 #include "support/inspect.hpp"
+#include "support/mallocs.hpp"
 
 #include <thread>
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZER_OWNS_MALLOC
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZER_OWNS_MALLOC
-#endif
-
-namespace {
-constinit thread_local std::int64_t malloc_calls = 0;
-}
-
-// This takes the place of the C library's malloc in the whole process. `operator new` calls it too.
-#if defined(__GLIBC__) && !defined(SANITIZER_OWNS_MALLOC)
-extern "C" void* __libc_malloc(std::size_t bytes);  // NOLINT(bugprone-reserved-identifier)
-extern "C" void* malloc(std::size_t bytes) noexcept {
-  ++malloc_calls;
-  return __libc_malloc(bytes);
-}
-#endif
 
 namespace cotan::test {
 namespace {
@@ -45,10 +23,7 @@ class WarmTrainingStep : public testing::Test {
     return {value, tree_map([](Array p, Array g) { return p - 0.01 * g; }, net, slope)};
   }
 
-  void SetUp() override {
-    if (!detail::has_native_backend()) GTEST_SKIP() << "the interpreter allocates its frames";
-    result = step(net, x, labels);
-  }
+  void SetUp() override { result = step(net, x, labels); }
 
   const ThreadCount one_thread{1};  // the counters are this thread's
   const Jitted<decltype(&train)> step = jit(&train);
@@ -72,14 +47,10 @@ TEST_F(WarmTrainingStep, TakesNoBufferWhenItsStateIsMovedIn) {
 }
 
 TEST_F(WarmTrainingStep, CallsMallocOnlyForItsResults) {
-  if (malloc_calls == 0) GTEST_SKIP() << "malloc cannot be replaced in this build";
-  const std::int64_t start = malloc_calls;
-  result = step(net, x, labels);
-  const std::int64_t middle = malloc_calls;
-  result = step(std::move(net), x, labels);
-  const std::int64_t end = malloc_calls;
-  EXPECT_EQ(middle - start, 2 * net_arrays + 1);  // a handle and data for each, and the loss
-  EXPECT_EQ(end - middle, 1);
+  if (!can_count_mallocs()) GTEST_SKIP() << "malloc cannot be replaced in this build";
+  // A handle and data for each array, and a handle for the loss.
+  EXPECT_EQ(mallocs_in([&] { result = step(net, x, labels); }), 2 * net_arrays + 1);
+  EXPECT_EQ(mallocs_in([&] { result = step(std::move(net), x, labels); }), 1);
 }
 
 // The argument must be copied once, as the caller may still hold it. Nothing else may be.

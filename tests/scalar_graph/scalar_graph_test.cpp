@@ -1,30 +1,10 @@
 // The scalar graph, against calculus and finite differences of plain C++.
+#include "support/mallocs.hpp"
 #include "transforms/checks.hpp"
 
 #include <cotan/scalar_graph.hpp>
 
 #include <cmath>
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZER_OWNS_MALLOC
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZER_OWNS_MALLOC
-#endif
-
-namespace {
-constinit thread_local std::int64_t malloc_calls = 0;
-}
-
-#if defined(__GLIBC__) && !defined(SANITIZER_OWNS_MALLOC)
-extern "C" void* __libc_malloc(std::size_t bytes);  // NOLINT(bugprone-reserved-identifier)
-extern "C" void* malloc(std::size_t bytes) noexcept {
-  ++malloc_calls;
-  return __libc_malloc(bytes);
-}
-#endif
 
 namespace {
 
@@ -80,14 +60,15 @@ TYPED_TEST(EachType, WarmRunsAllocateNothing) {
   for (int i = 0; i < 50; ++i) y = tanh(y) * x + 1;
   graph.compile();
   graph.backward(y);
-  if (malloc_calls == 0) GTEST_SKIP() << "malloc cannot be replaced in this build";
-  const std::int64_t before = malloc_calls;
-  x.set_value(x.value() - x.gradient());
-  graph.forward();
-  graph.backward(y);
-  graph.backward();
-  graph.backward(graph.gradients());
-  EXPECT_EQ(malloc_calls, before);
+  if (!ct::test::can_count_mallocs()) GTEST_SKIP() << "malloc cannot be replaced in this build";
+  const auto step = [&] {
+    x.set_value(x.value() - x.gradient());
+    graph.forward();
+    graph.backward(y);
+    graph.backward();
+    graph.backward(graph.gradients());
+  };
+  EXPECT_EQ(ct::test::mallocs_in(step), 0);
 }
 
 double square(double x) { return x * x; }

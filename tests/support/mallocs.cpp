@@ -1,0 +1,34 @@
+#include "support/mallocs.hpp"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZER_OWNS_MALLOC
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZER_OWNS_MALLOC
+#endif
+
+namespace {
+constinit thread_local std::int64_t malloc_calls = 0;
+}
+
+#if defined(__GLIBC__) && !defined(SANITIZER_OWNS_MALLOC)
+extern "C" void* __libc_malloc(std::size_t bytes);  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* malloc(std::size_t bytes) noexcept {
+  ++malloc_calls;
+  return __libc_malloc(bytes);
+}
+#endif
+
+namespace cotan::test {
+
+bool can_count_mallocs() { return malloc_calls > 0; }
+
+std::int64_t mallocs_in(const std::function<void()>& action) {
+  const std::int64_t before = malloc_calls;
+  action();
+  return malloc_calls - before;
+}
+
+}  // namespace cotan::test
