@@ -2,8 +2,14 @@ cotan_require(fmt libfmt-dev 9)
 add_compile_options(${COTAN_WARNINGS})
 link_libraries(cotan::cotan)
 
-add_executable(workloads main.cpp measure.cpp workloads.cpp)
-add_executable(loop_scaling loop_scaling.cpp measure.cpp)
+add_library(measuring STATIC main.cpp measure.cpp)
+add_executable(workloads workloads.cpp)
+add_executable(scalar_workloads scalar_workloads.cpp arm.cpp)
+add_executable(loop_scaling loop_scaling.cpp)
+add_executable(graph_scaling graph_scaling.cpp)
+foreach(program workloads scalar_workloads loop_scaling graph_scaling)
+  target_link_libraries(${program} PRIVATE measuring)
+endforeach()
 add_executable(add_two_arrays add_two_arrays.cpp)
 
 # Its yardsticks are the driver's own copy and cuBLAS, which only the private headers reach.

@@ -10,7 +10,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from results import PEER_TITLES, Result, disagreements, gpu_verdict, table
+from results import (
+    PEER_TITLES,
+    VARIANTS,
+    Result,
+    disagreements,
+    gpu_verdict,
+    original,
+    rivals_table,
+    table,
+)
 
 HERE = Path(__file__).resolve().parent
 Command = list[str | Path]
@@ -77,6 +86,15 @@ def peer_commands(device: str, names: Sequence[str]) -> dict[str, Command]:
     return commands
 
 
+def scalar_commands(programs: Path, names: Sequence[str]) -> dict[str, Command]:
+    commands: dict[str, Command] = {}
+    if names:
+        commands["cotan, compiled ahead"] = [programs / "scalar_workloads", *names]
+    if own := [name for name in names if name not in VARIANTS]:
+        commands["CasADi"] = [sys.executable, "-B", HERE / "peers" / "symbolic.py", *own]
+    return commands
+
+
 def measure(commands: dict[str, Command], rounds: int) -> list[Result]:
     """Each library's best times. They take turns, so that a slow spell does not fall on one."""
     best: dict[tuple[str, str], Result] = {}
@@ -127,25 +145,50 @@ def main() -> None:
 
     programs = args.build / "benchmarks"
     workloads = programs / "workloads"
-    known = output_of(workloads, "--list").split()
-    if unknown := set(args.names) - set(known):
-        parser.error(f"there is no workload {', '.join(sorted(unknown))}; try {', '.join(known)}")
-
-    names = list(dict.fromkeys(args.names)) or known
     description = output_of(workloads, "--device", args.device, "--describe").strip()
     device = description.split()[0]
-    ours: Command = [workloads, "--device", device, *names]
-    results = measure({"cotan": ours, **peer_commands(device, names)}, args.rounds)
-    faults = disagreements([*results, *cpu_references(workloads, results)])
+    known = output_of(workloads, "--list").split()
+    scalar = output_of(programs / "scalar_workloads", "--list").split() if device == "cpu" else []
+    if unknown := set(args.names) - {*known, *scalar}:
+        parser.error(
+            f"there is no workload {', '.join(sorted(unknown))}; try {', '.join(known + scalar)}"
+        )
+
+    chosen = {*args.names, *map(original, args.names)} or {*known, *scalar}
+    names, scalar = ([name for name in each if name in chosen] for each in (known, scalar))
+    plain = [name for name in names if name not in VARIANTS]
+    commands = scalar_commands(programs, scalar)
+    if names:
+        commands = {
+            "cotan": [workloads, "--device", device, *names],
+            **peer_commands(device, plain),
+            **commands,
+        }
+    results = measure(commands, args.rounds)
+    on_arrays = [result for result in results if result.workload in plain]
+    faults = disagreements([*results, *cpu_references(workloads, on_arrays)])
+
     if args.json:
         for result in results:
             print(json.dumps(asdict(result)))
-    elif device != "cpu":
-        print(description, table(results, {}), gpu_verdict(results), sep="\n\n")
     else:
-        print(table(results, small_program_costs(programs)))
-        if not args.names:
-            print(output_of(programs / "loop_scaling"), end="")
+        tables = (
+            [table(on_arrays, small_program_costs(programs) if device == "cpu" else {})]
+            if plain
+            else []
+        )
+        if others := [name for name in scalar + names if name not in plain]:
+            tables.append(rivals_table(results, others))
+        if device != "cpu":
+            tables = [description, *tables, gpu_verdict(results)]
+        print(*tables, sep="\n\n")
+        if device == "cpu" and not args.names:
+            print(
+                output_of(programs / "loop_scaling"),
+                output_of(programs / "graph_scaling"),
+                sep="",
+                end="",
+            )
     if faults:
         sys.exit("\n  ".join(["bench: results disagree", *faults]))
 

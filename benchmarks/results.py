@@ -7,6 +7,16 @@ from itertools import combinations
 PEER_TITLES = {"jax": "JAX", "torch": "PyTorch"}
 NOT_JITTED = {"eager"}  # their first calls compile no program, so there is nothing to compare
 
+# These are another workload, run in another way. Each is held against this peer's run of that one.
+VARIANTS = {"call_by_run": ("call", "jax"), "mlp_step_named": ("mlp_step", "cotan")}
+RIVAL_TITLES = {
+    "jax": "JAX",
+    "cotan": "a fixed size",
+    "casadi": "CasADi",
+    "casadi_mx": "CasADi, MX",
+    "casadi_c": "CasADi's C",
+}
+
 # On a GPU, this workload is to be level with JAX: within the noise of a timing.
 GPU_TARGET, LEVEL = "mlp_step", 0.95
 
@@ -26,6 +36,10 @@ class Result:
     norm: float
 
 
+def original(workload: str) -> str:
+    return VARIANTS[workload][0] if workload in VARIANTS else workload
+
+
 def agree(a: Result, b: Result) -> bool:
     """False if either holds a NaN. A sum may cancel, so the norm bounds its error too."""
     norm = min(a.norm, b.norm)
@@ -38,7 +52,7 @@ def disagreements(results: Iterable[Result]) -> list[str]:
         f"{a.workload}: {a.peer} has sum {a.check:.8g} and norm {a.norm:.8g}, "
         f"but {b.peer} has {b.check:.8g} and {b.norm:.8g}"
         for a, b in combinations(results, 2)
-        if a.workload == b.workload and not agree(a, b)
+        if original(a.workload) == original(b.workload) and not agree(a, b)
     ]
 
 
@@ -67,6 +81,11 @@ def workload_row(name: str, runs: dict[str, Result], peers: Sequence[str]) -> li
     return row
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    width = max(len(row[0]) for row in rows)
+    return [name.ljust(width) + "".join(cell.rjust(13) for cell in rest) for name, *rest in rows]
+
+
 def table(results: Sequence[Result], cotan_only: dict[str, float]) -> str:
     """A row for each workload, then one for each time in `cotan_only`."""
     peers = [peer for peer in PEER_TITLES if any(result.peer == peer for result in results)]
@@ -78,11 +97,24 @@ def table(results: Sequence[Result], cotan_only: dict[str, float]) -> str:
         rows.append(workload_row(name, by_peer(results, name), peers))
     rows += [[name, duration(seconds)] for name, seconds in cotan_only.items()]
 
-    width = max(len(row[0]) for row in rows)
-    lines = [name.ljust(width) + "".join(cell.rjust(12) for cell in rest) for name, *rest in rows]
+    lines = aligned(rows)
     if peers:
         lines += ["", "A ratio is the fastest peer's time, or JAX's, over cotan's."]
     return "\n".join(lines)
+
+
+def rivals_table(results: Sequence[Result], names: Iterable[str]) -> str:
+    """A row for each of these workloads and each thing that it is held against."""
+    rows = [["workload", "against", "cotan", "theirs", "ratio", "first call", "theirs", "ratio"]]
+    for name in names:
+        ours, others = by_peer(results, name)["cotan"], by_peer(results, original(name))
+        peers = [VARIANTS[name][1]] if name in VARIANTS else [p for p in others if p != "cotan"]
+        for peer in peers:
+            row, other = [name, RIVAL_TITLES[peer]], others[peer]
+            for a, b in (ours.best_s, other.best_s), (ours.first_call_s, other.first_call_s):
+                row += [duration(a), duration(b), f"{b / a:.2f}×"]
+            rows.append(row)
+    return "\n".join(aligned(rows))
 
 
 def gpu_verdict(results: Iterable[Result]) -> str:

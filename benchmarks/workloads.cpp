@@ -1,9 +1,9 @@
 // cotan's side of each workload. peers/workloads.py defines them, and their inputs.
 #include "workloads.hpp"
 
+#include "inputs.hpp"
 #include "layernorm.hpp"
 
-#include <cmath>
 #include <tuple>
 #include <utility>
 
@@ -11,29 +11,6 @@ namespace {
 
 namespace ct = cotan;
 using ct::Array;
-
-// Makes a workload's inputs. Their values depend on the order in which they are asked for.
-class Inputs {
- public:
-  explicit Inputs(ct::DType dtype = ct::f32) : dtype_(dtype) {}
-
-  Array next(const ct::Shape& shape, double scale = 1) {
-    ++number_;
-    return dtype_ == ct::f32 ? make<float>(shape, scale) : make<double>(shape, scale);
-  }
-
- private:
-  template <class T>
-  [[nodiscard]] Array make(const ct::Shape& shape, double scale) const {
-    std::vector<T> values(shape.count().value());
-    for (std::size_t k = 0; k < values.size(); ++k)
-      values[k] = static_cast<T>(scale * std::sin(0.37 * static_cast<double>(k) + number_));
-    return ct::array(values, shape).to(ct::default_device());  // scalars too, as the peers have it
-  }
-
-  ct::DType dtype_;
-  int number_ = 0;
-};
 
 struct Dense {
   Array w, b;
@@ -98,7 +75,7 @@ Measurement square_matmul(int n) {
   return measure(ct::jit(product), a, b);
 }
 
-Measurement mlp_step() {
+Measurement mlp_step(bool names_the_batch) {
   const auto loss = [](const Mlp& net, Array x, Array labels) {
     return xent(net.last(ct::relu(net.second(ct::relu(net.first(x))))), labels);
   };
@@ -106,7 +83,15 @@ Measurement mlp_step() {
   const Array x = inputs.next({128, 784}), labels = ct::arange(128) % 10;
   const Mlp net{next_dense(inputs, 784, 256, 0.1), next_dense(inputs, 256, 128, 0.1),
                 next_dense(inputs, 128, 10, 0.1)};
-  return measure(sgd_step(loss), net, x, labels);
+  if (!names_the_batch) return measure(sgd_step(loss), net, x, labels);
+
+  const Clock::time_point start = Clock::now();
+  const auto step =
+      sgd_step(loss).compile(net, ct::Spec{ct::f32, {"batch", 784}}, ct::Spec{ct::i32, {"batch"}});
+  const double compiling_s = seconds_since(start);
+  Measurement measurement = measure(step, net, x, labels);
+  measurement.first_call_s += compiling_s;
+  return measurement;
 }
 
 Measurement mlp_tiny_step() {
@@ -164,9 +149,10 @@ const std::vector<Workload> workloads{
     {"layernorm_grad", layernorm_grad},
     {"matmul_1024", [] { return square_matmul(1024); }},
     {"matmul_64", [] { return square_matmul(64); }},
-    {"mlp_step", mlp_step},
+    {"mlp_step", [] { return mlp_step(false); }},
     {"mlp_tiny_step", mlp_tiny_step},
     {"scan_grad", scan_grad},
     {"hessian", hessian},
     {"per_example_grads", per_example_grads},
+    {"mlp_step_named", [] { return mlp_step(true); }},
 };

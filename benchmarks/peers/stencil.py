@@ -8,24 +8,16 @@ all around. With v running over a point's four neighbours, the residual there is
 The output is the 49,600 non-zero entries of its Jacobian, in any order.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
+import casadi
 
 SIDE = 100
 
 
-def stencil(symbols: str = "SX") -> Callable[[], Sequence[Any]]:
-    """Build the Jacobian from SX or MX symbols, and give a call that evaluates it in place.
-
-    SX evaluates about twice as fast, and MX builds about ten times as fast.
-    """
-    import casadi
-
-    kind = getattr(casadi, symbols)
-    u = kind.sym("u", SIDE, SIDE)
-    row, column = kind(1, SIDE), kind(SIDE, 1)  # structural zeros
+def residual(u: Any) -> Any:
+    """CasADi reads u by columns. The stencil is the same when transposed, as are the entries."""
+    row, column = type(u)(1, SIDE), type(u)(SIDE, 1)  # structural zeros
     neighbours = [
         casadi.vertcat(row, u[:-1, :]),
         casadi.vertcat(u[1:, :], row),
@@ -33,20 +25,4 @@ def stencil(symbols: str = "SX") -> Callable[[], Sequence[Any]]:
         casadi.horzcat(u[:, 1:], column),
     ]
     base = 1 + u * u
-    residual = casadi.exp(u)
-    for v in neighbours:
-        residual += (base + v * v) * (v - u)
-    function = casadi.Function("jacobian", [u], [casadi.jacobian(residual, u)])
-
-    # CasADi reads this by columns. The stencil is the same when transposed, and so are the entries.
-    values = np.sin(0.37 * np.arange(SIDE * SIDE) + 1)
-    entries = np.empty(function.nnz_out(0))
-    buffer, evaluate = function.buffer()
-    buffer.set_arg(0, memoryview(values))
-    buffer.set_res(0, memoryview(entries))
-
-    def run(_alive: object = (buffer, values)) -> Sequence[Any]:
-        evaluate()
-        return [entries]
-
-    return run
+    return sum(((base + v * v) * (v - u) for v in neighbours), casadi.exp(u))

@@ -1,6 +1,6 @@
-"""Time reference workloads in JAX (jitted), PyTorch (eager) or CasADi (SX machine).
+"""Time reference workloads in JAX (jitted) or PyTorch (eager). symbolic.py times CasADi.
 
-Usage: workloads.py {jax,torch,casadi} [--gpu INDEX] [--start-only] [NAME...]
+Usage: workloads.py {jax,torch} [--gpu INDEX] [--start-only] [NAME...]
 
 Prints one JSON line per workload. `first_call_s` includes tracing and compiling,
 `best_s` is the best steady-state time per call, and `check` is the sum of all output
@@ -20,7 +20,6 @@ j is scale * sin(0.37 * k + j), computed in f64 and then cast. Unless stated, sc
 
 import argparse
 import faulthandler
-import importlib
 import json
 import math
 import time
@@ -53,11 +52,10 @@ def spec(*shape: int, scale: float = 1.0) -> Spec:
 
 
 def inputs(peer: str, *specs: Spec, dtype: type = np.float32) -> list[Array]:
-    convert = np.asarray if peer == "casadi" else NAMESPACE[peer].asarray
     arrays = []
     for j, (shape, scale) in enumerate(specs, start=1):
         values = scale * np.sin(0.37 * np.arange(math.prod(shape)) + j)
-        arrays.append(convert(values.astype(dtype).reshape(shape)))
+        arrays.append(NAMESPACE[peer].asarray(values.astype(dtype).reshape(shape)))
     return arrays
 
 
@@ -327,22 +325,7 @@ def scalar(peer: str, operations: int) -> Call:
     v[i] = tanh(a + b) c if 3 divides h, else sin(a b + c). The expression is sum(v[16..]).
     """
     (x,) = inputs(peer, spec(16), dtype=np.float64)
-    if peer != "casadi":
-        return gradient(peer, lambda p: scalar_expression(NAMESPACE[peer], p[0], operations), [x])
-
-    import casadi  # only here, so that a host without it can time the others
-
-    symbol, out = casadi.SX.sym("x", 16), np.zeros(16)
-    grad = casadi.gradient(scalar_expression(casadi, symbol, operations), symbol)
-    buffer, evaluate = casadi.Function("grad", [symbol], [grad]).buffer()
-    buffer.set_arg(0, memoryview(x))
-    buffer.set_res(0, memoryview(out))
-
-    def run(_keep_alive: object = (buffer, x)) -> tuple[Array]:
-        evaluate()
-        return (out,)
-
-    return run
+    return gradient(peer, lambda p: scalar_expression(NAMESPACE[peer], p[0], operations), [x])
 
 
 WORKLOADS: dict[str, Workload] = {
@@ -399,12 +382,8 @@ def set_up(peer: str, name: str, gpu: int | None) -> Call:
 
 def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
     faulthandler.dump_traceback_later(FIRST_CALL_LIMIT_S, exit=True)
-    if peer == "casadi":
-        importlib.import_module(peer)  # before the clock starts
-    before_setup = time.perf_counter()
     run = set_up(peer, name, gpu)
-    # CasADi traces during setup; the others only build their inputs there.
-    start = before_setup if peer == "casadi" else time.perf_counter()
+    start = time.perf_counter()
     outputs = jax.block_until_ready(run()) if peer == "jax" else run()
     first_call_s = time.perf_counter() - start
     faulthandler.cancel_dump_traceback_later()
@@ -424,17 +403,14 @@ def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("peer", choices=[*NAMESPACE, "casadi"])
+    parser.add_argument("peer", choices=list(NAMESPACE))
     parser.add_argument("--gpu", type=int, metavar="INDEX", help="run on this CUDA device")
     parser.add_argument("--start-only", action="store_true", help="only see that the peer starts")
     parser.add_argument("names", nargs="*", metavar="NAME")
     args = parser.parse_intermixed_args()
-    known = [n for n in WORKLOADS if args.peer != "casadi" or n.startswith("scalar")]
+    known = list(WORKLOADS)
     if unknown := set(args.names) - set(known):
         parser.error(f"{args.peer} has no {', '.join(sorted(unknown))}; try {', '.join(known)}")
-
-    if args.peer == "casadi" and args.gpu is not None:
-        parser.error("casadi runs only on the CPU")
 
     start_back_end(args.peer, args.gpu)
     if args.start_only:
