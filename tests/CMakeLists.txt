@@ -55,12 +55,15 @@ foreach(folder IN LISTS folders)
   target_precompile_headers(${folder}_tests REUSE_FROM test_support)
   if(folder IN_LIST folders_run_at_each_width)
     foreach(width IN LISTS widths)
-      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests ENVIRONMENT COTAN_ISA=${width})
+      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-Compositions/*
+        ENVIRONMENT COTAN_ISA=${width})
     endforeach()
   elseif(NOT folder IN_LIST folders_run_by_gpu_tests)
     cotan_add_test(${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
+
+cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*)
 
 include(gpu_tests.cmake)
 

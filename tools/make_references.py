@@ -1,13 +1,16 @@
 """Records JAX's results for the op table, so that the tests need no Python.
 
-Each `jax(expression, calls, dtypes)` in tests/ops/array_rows.cpp becomes a section of
-tests/ops/references.txt; tests/ops/table.hpp describes the arguments. Run this with a Python that
-has JAX, such as the one that `./dev bench` installs.
+Usage: make_references.py [NAME...]
+
+Each `jax(expression, calls, dtypes)` in tests/ops/NAME_rows.cpp becomes a section of
+tests/ops/references/NAME.txt; tests/ops/table.hpp describes the arguments. Run this with a Python
+that has JAX, such as the one that `./dev bench` installs.
 """
 
 import ast
 import math
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,6 +29,9 @@ NAMES = {
     "np": np,
     "jnp": jax.numpy,
     "nn": jax.nn,
+    "lax": jax.lax,
+    "jax": jax,
+    "jsp": jax.scipy,
     "random": jax.random,
     "key": jax.random.key,
     "key_data": jax.random.key_data,
@@ -105,10 +111,13 @@ def record_row(expression: str, calls: str, dtype_set: str = "all") -> Iterator[
 
 
 def main() -> None:
-    lines = [f"# Written by tools/make_references.py with JAX {jax.__version__}. Do not edit."]
-    for arguments in dict.fromkeys(ROW.findall((FOLDER / "array_rows.cpp").read_text())):
-        lines.extend(record_row(*ast.literal_eval(f"({arguments})")))
-    (FOLDER / "references.txt").write_text("\n".join(lines) + "\n")
+    heading = f"# Written by tools/make_references.py with JAX {jax.__version__}. Do not edit."
+    for source in sorted(FOLDER.glob("*_rows.cpp")):
+        name = source.stem.removesuffix("_rows")
+        rows = dict.fromkeys(ROW.findall(source.read_text()))
+        if rows and name in (sys.argv[1:] or [name]):
+            lines = [line for row in rows for line in record_row(*ast.literal_eval(f"({row})"))]
+            (FOLDER / "references" / f"{name}.txt").write_text("\n".join([heading, *lines]) + "\n")
 
 
 if __name__ == "__main__":

@@ -12,17 +12,33 @@
 
 namespace cotan {
 
-enum class DType : std::uint8_t { bool_, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64 };
+/// f16 and bf16 are for storage: each op on them computes in f32, and rounds its result.
+enum class DType : std::uint8_t {
+  bool_,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64
+};
 using enum DType;
 
-constexpr bool is_floating(DType dtype) { return dtype == f32 || dtype == f64; }
+constexpr bool is_floating(DType dtype) { return dtype >= f16 && dtype <= f64; }
 constexpr bool is_signed_integer(DType dtype) { return dtype >= i8 && dtype <= i64; }
 constexpr bool is_unsigned_integer(DType dtype) { return dtype >= u8 && dtype <= u64; }
 constexpr bool is_integer(DType dtype) { return dtype >= i8 && dtype <= u64; }
 
 /// The bytes that one element takes.
 constexpr std::size_t itemsize(DType dtype) {
-  constexpr std::uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8};  // the last is internal
+  constexpr std::uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2,
+                                    4, 8, 2, 2, 4, 8, 8};  // the last is internal
   return sizes[static_cast<std::size_t>(dtype)];
 }
 

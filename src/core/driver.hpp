@@ -1,7 +1,8 @@
 // The little that cotan asks of a GPU's maker. backends/gpu has one for CUDA and one for OpenCL.
 //
-// All work joins one queue for each device, and runs in order. Any thread may call any function, and
-// a failure is an Error. Device addresses take arithmetic, but the host never reads through one.
+// All work joins one queue for each device, and runs in order. Any thread may call any function,
+// and a failure is an Error. Device addresses take arithmetic, but the host never reads through
+// one.
 #pragma once
 
 #include <cotan/device.hpp>

@@ -17,7 +17,7 @@ Defaults sort_by_kind(DType first, std::optional<DType> second, Location locatio
   const detail::CallSite site(location);
   Defaults chosen;
   for (const DType dtype : {first, second.value_or(first)}) {
-    if (!is_floating(dtype) && dtype != i32 && dtype != i64)
+    if (dtype != f32 && dtype != f64 && dtype != i32 && dtype != i64)
       detail::fail("a default dtype must be f32, f64, i32 or i64, not {}", dtype);
     std::optional<DType>& slot = is_floating(dtype) ? chosen.floating : chosen.integer;
     if (slot && slot != dtype) detail::fail("{} and {} cannot both be the default", *slot, dtype);
@@ -29,8 +29,8 @@ Defaults sort_by_kind(DType first, std::optional<DType> second, Location locatio
 }  // namespace
 
 std::string_view to_string(DType dtype) {
-  constexpr std::string_view names[] = {"bool", "i8",  "i16", "i32", "i64", "u8",
-                                        "u16",  "u32", "u64", "f32", "f64", "tape"};
+  constexpr std::string_view names[] = {"bool", "i8",  "i16", "i32",  "i64", "u8",  "u16",
+                                        "u32",  "u64", "f16", "bf16", "f32", "f64", "tape"};
   return names[static_cast<std::size_t>(dtype)];
 }
 
@@ -38,6 +38,7 @@ std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_stri
 
 DType promote_types(DType a, DType b) {
   if (a > b) std::swap(a, b);
+  if (a == f16 && b == bf16) return f32;
   if (!is_signed_integer(a) || !is_unsigned_integer(b)) return b;
   if (itemsize(a) > itemsize(b)) return a;
   return b == u8 ? i16 : b == u16 ? i32 : b == u32 ? i64 : f64;

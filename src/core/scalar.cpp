@@ -14,6 +14,7 @@ bool fits(Scalar value, DType dtype) {
 }
 
 std::string to_string(Scalar scalar) {
+  if (is_half(scalar.dtype)) scalar = shortest_decimal(scalar.real, scalar.dtype);
   return with_type(scalar.dtype, [&]<class T>(T) { return fmt::format("{}", as<T>(scalar)); });
 }
 

@@ -1,7 +1,7 @@
 // Single numbers of a dtype known only at run time: reading, writing and converting them.
 #pragma once
 
-#include <cotan/dtype.hpp>
+#include "core/half.hpp"
 
 #include <cstring>
 #include <limits>
@@ -12,7 +12,7 @@ namespace cotan::detail {
 /// The dtype of a handle to a tape, where 0 is a tape of zeros. Only derivatives of loops make one.
 inline constexpr auto tape_dtype = static_cast<DType>(static_cast<int>(f64) + 1);
 
-/// Calls `f` with a zero of the C++ type that `dtype` stands for.
+/// Calls `f` with a zero of the C++ type that `dtype` stands for. For a half, that is its bits.
 template <class F>
 [[gnu::always_inline]] inline decltype(auto) with_type(DType dtype, F f) {
   switch (dtype) {
@@ -22,6 +22,8 @@ template <class F>
     case i32: return f(std::int32_t{});
     case i64: return f(std::int64_t{});
     case u8: return f(std::uint8_t{});
+    case f16:
+    case bf16:
     case u16: return f(std::uint16_t{});
     case u32: return f(std::uint32_t{});
     case u64: return f(std::uint64_t{});
@@ -57,18 +59,27 @@ T as(Scalar scalar) {
   return convert_number<T>(scalar.integer);
 }
 
+inline Scalar half_scalar(std::uint16_t bits, DType half) {
+  Scalar scalar(half_value(bits, half));
+  scalar.dtype = half;
+  return scalar;
+}
+
 inline Scalar convert(Scalar scalar, DType dtype) {
+  if (is_half(dtype)) return half_scalar(half_bits(as<double>(scalar), dtype), dtype);
   return with_type(dtype, [&]<class T>(T) { return make_scalar(as<T>(scalar)); });
 }
 
 inline Scalar load_scalar(const void* data, DType dtype, std::int64_t index = 0) {
-  return with_type(dtype, [&]<class T>(T value) {
+  const Scalar stored = with_type(dtype, [&]<class T>(T value) {
     std::memcpy(&value, static_cast<const T*>(data) + index, sizeof value);
     return make_scalar(value);
   });
+  return is_half(dtype) ? half_scalar(as<std::uint16_t>(stored), dtype) : stored;
 }
 
 inline void store_scalar(void* data, DType dtype, std::int64_t index, Scalar scalar) {
+  if (is_half(dtype)) scalar = half_bits(as<double>(scalar), dtype);
   with_type(dtype, [&]<class T>(T) {
     const T value = as<T>(scalar);
     std::memcpy(static_cast<T*>(data) + index, &value, sizeof value);

@@ -118,6 +118,7 @@ struct Primitive {
 
   bool is_elementwise = false;  // its operands broadcast against each other
   bool keeps_bytes = false;     // its result is its operand's memory, under another type
+  bool takes_halves = false;    // else `bind` widens f16 and bf16 for it, unless it only moves data
   bool can_fail = false;        // it holds a check, which lives only while its result does
   bool is_effect = false;       // it keeps its order, and is never removed, merged or recomputed
 };

@@ -29,6 +29,7 @@ struct Digits {
 };
 
 Digits digits_of(Scalar number, std::chars_format format) {
+  if (is_half(number.dtype)) number = shortest_decimal(number.real, number.dtype);
   char buffer[400];
   const auto print = [&](auto... precision) {
     char* end =

@@ -29,6 +29,29 @@ std::string made_at(const ArrayNode& node) {
       name, name.empty() ? "" : ", ", node.spec, made_at(node));
 }
 
+// Regions and users' code get halves as they are, and the ops inside them come back through here.
+bool must_widen(const Application& op) {
+  const Primitive& primitive = op.primitive;
+  return std::ranges::any_of(op.operands,
+                             [](const Array& x) { return is_half(spec_of(x).dtype); }) &&
+         !primitive.takes_halves && !primitive.keeps_bytes && !primitive.lowering.view &&
+         op.params.regions.empty() && !op.params.payload;
+}
+
+Arrays bind_in_f32(const Application& op) {
+  Arrays operands(op.operands);
+  DType half = f32;
+  for (Array& x : operands)
+    if (is_half(spec_of(x).dtype)) {
+      half = spec_of(x).dtype;
+      x = x.astype(f32);
+    }
+  Arrays results = bind_all(op.primitive, operands, op.params);
+  for (Array& y : results)
+    if (spec_of(y).dtype == f32) y = y.astype(half);
+  return results;
+}
+
 }  // namespace
 
 const Params no_params;
@@ -56,6 +79,10 @@ class Recorder {
   }
 
   static void dispatch(const Application& op, Arrays& results) {
+    if (must_widen(op)) [[unlikely]] {
+      results = bind_in_f32(op);
+      return;
+    }
     Trace* target = nullptr;
     const auto consider = [&](Trace* trace) {
       if (target == nullptr || (trace != nullptr && trace->serial_ > target->serial_))

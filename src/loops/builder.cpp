@@ -99,6 +99,7 @@ Value Builder::share(Instr instr) {
 }
 
 Value Builder::parameter(Type type, Dim size) {
+  type.dtype = storage_of(type.dtype);
   const Value value =
       define({.op = Op::argument, .type = type, .immediate = DimAccess::bits(size)}, 0);
   function_[entry_block].arguments.push_back(value.id);
@@ -106,7 +107,7 @@ Value Builder::parameter(Type type, Dim size) {
 }
 
 Value Builder::constant(Scalar number, DType dtype, int lanes) {
-  return share({.type = vector_of(dtype, lanes), .immediate = to_bits(number, dtype)});
+  return share({.type = vector_of(storage_of(dtype), lanes), .immediate = to_bits(number, dtype)});
 }
 
 Value Builder::size(Dim size) {
@@ -168,7 +169,7 @@ Value Builder::simplified(const Instr& instr) {
 Value Builder::pure(Op op, DType result, std::span<const Value> operands, std::uint8_t kind) {
   int lanes = 1;
   for (const Value operand : operands) lanes = std::max<int>(lanes, operand.type().lanes);
-  Instr instr{.op = op, .kind = kind, .type = vector_of(result, lanes)};
+  Instr instr{.op = op, .kind = kind, .type = vector_of(storage_of(result), lanes)};
   for (const Value operand : operands) instr.operands.push_back(splat(operand, lanes).id);
   const Value simpler = simplified(instr);
   return simpler.exists() ? simpler : share(std::move(instr));
@@ -192,7 +193,8 @@ Value Builder::reduce_lanes(Reduction reduction, Value vector) {
 }
 
 Value Builder::allocate(DType dtype, Dim size, Space space) {
-  return append({Op::allocate, byte(space), {dtype, Form::buffer}, {}, DimAccess::bits(size)});
+  return append(
+      {Op::allocate, byte(space), {storage_of(dtype), Form::buffer}, {}, DimAccess::bits(size)});
 }
 
 Affine Builder::flattened(const Affine& index) const {
@@ -237,12 +239,13 @@ Instr Builder::access(Op op, const Address& address) {
 
 Value Builder::offset(const Address& start, std::optional<DType> viewed_as) {
   Instr instr = access(Op::offset, start);
-  instr.type = {viewed_as.value_or(start.buffer.dtype()), start.buffer.type().form};
+  instr.type = {storage_of(viewed_as.value_or(start.buffer.dtype())), start.buffer.type().form};
   return share(std::move(instr));
 }
 
 Value Builder::buffer_at(Value address, DType dtype) {
-  return share({.op = Op::buffer_at, .type = {dtype, Form::buffer}, .operands = {address.id}});
+  return share(
+      {.op = Op::buffer_at, .type = {storage_of(dtype), Form::buffer}, .operands = {address.id}});
 }
 
 Value Builder::load(const Address& address, Value mask) {

@@ -1,5 +1,6 @@
 // Changes of dtype, and the rules of promotion.
 #include "ops/elementwise.hpp"
+#include "ops/halves.hpp"
 
 #include <algorithm>
 
@@ -35,10 +36,12 @@ const Primitive convert_p{
         },
     .lowering = {.element =
                      [](Lowering& at, const Position& position) {
-                       return convert(at.read(0, position), at.result().dtype);
+                       return convert_element(at.read(0, position), at.operand(0).dtype,
+                                              at.result().dtype);
                      },
                  .cost = 1},
     .is_elementwise = true,
+    .takes_halves = true,
 };
 
 // A weak integer takes a dtype that it must fit.
@@ -122,6 +125,10 @@ Array cast(Array x, DType dtype, bool weak) {
   return bind_one(convert_p, {&x, 1}, target(dtype, weak));
 }
 
+Array cast_now(const Array& x, DType dtype) {
+  return spec_of(x).dtype == dtype ? x : evaluate_now({convert_p, {&x, 1}, target(dtype)})[0];
+}
+
 Array adapt(Array x, DType dtype) {
   const Spec& spec = spec_of(x);
   if (spec.weak && is_integer(spec.dtype) && is_integer(dtype) && dtype != spec.dtype) {
@@ -130,6 +137,13 @@ Array adapt(Array x, DType dtype) {
     if (!fits(*value, dtype)) throw Error(misfit(to_string(*value), dtype));
   }
   return cast(std::move(x), dtype);
+}
+
+Array widened(Array x) { return is_half(spec_of(x).dtype) ? cast(std::move(x), f32) : x; }
+
+Array narrowed(Array result, const Array& like) {
+  const DType dtype = spec_of(like).dtype;
+  return is_half(dtype) ? cast(std::move(result), dtype) : result;
 }
 
 Array strengthen(Array x) {

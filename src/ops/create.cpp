@@ -105,6 +105,7 @@ const Primitive iota_p{
 
 Array iota(Dim count, DType dtype, std::size_t axis, std::size_t rank) {
   check_size({dtype, {count}});
+  if (is_half(dtype)) return cast(iota(count, f32, axis, rank), dtype);
   Shape shape;
   shape.resize(rank, 1);
   shape[axis] = count;

@@ -18,7 +18,7 @@ Array running(std::string_view op, Array (*combine)(Operand, Operand), int ident
   const Array terms = moveaxis(source, along, 0);
 
   // A long f32 total would lose digits at every step.
-  const DType dtype = spec_of(terms).dtype, wide = dtype == f32 ? f64 : dtype;
+  const DType dtype = spec_of(terms).dtype, wide = is_floating(dtype) ? f64 : dtype;
   const Loop loop{.form = {.length = shape_of(terms)[0]},
                   .carries = {full(reduced_shape(shape_of(terms), {0}, false), identity, wide)},
                   .sequences = {terms}};

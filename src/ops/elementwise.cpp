@@ -35,6 +35,11 @@ Builder::ElementwiseBuilder(std::string_view name) {
   };
 }
 
+Builder& Builder::takes_halves() {
+  primitive_.takes_halves = true;
+  return *this;
+}
+
 Builder& Builder::gives(DType dtype) {
   primitive_.infer = [dtype, name = primitive_.name](const OperandSpecs& in,
                                                      const Params&) -> Specs {

@@ -23,6 +23,9 @@ class ElementwiseBuilder {
   /// Without this, the result has the dtype of the last operand.
   ElementwiseBuilder& gives(DType dtype);
 
+  /// For one that only picks among its operands.
+  ElementwiseBuilder& takes_halves();
+
   ElementwiseBuilder& slope(UnarySlope rule);
   ElementwiseBuilder& slopes(BinarySlope first, BinarySlope second);
   ElementwiseBuilder& jvp(Array (*rule)(const Tangents&));

@@ -20,6 +20,7 @@ const Primitive signbit_p = elementwise("signbit").gives(bool_).lower(
 
 const Primitive where_p =
     elementwise("where")
+        .takes_halves()
         .jvp([](const Tangents& op) {
           const auto side = [&](std::size_t i) {
             return op.tangents[i].has_value() ? op.tangents[i] : constant_like(0, op.result);

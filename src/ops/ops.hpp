@@ -17,10 +17,17 @@ extern const Primitive iota_p, reshape_p, broadcast_p, transpose_p, loop_p, call
 
 /// `x` as exactly this dtype and weakness.
 Array cast(Array x, DType dtype, bool weak = false);
+/// The same for a stored array, unseen by any trace.
+Array cast_now(const Array& x, DType dtype);
 /// As `cast`, for a value that adapts to its context: a weak integer that does not fit is an error.
 Array adapt(Array x, DType dtype);
 /// A weak scalar takes its default dtype. Any other array is unchanged.
 Array strengthen(Array x);
+
+/// For a composition that must not round or overflow on the way: a half as f32, and the result back
+/// in the dtype of `like` if that is a half.
+Array widened(Array x);
+Array narrowed(Array result, const Array& like);
 
 /// The dtypes that an op takes.
 enum class Domain : std::uint8_t {

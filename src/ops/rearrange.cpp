@@ -79,6 +79,7 @@ const Primitive concatenate_p{
                                        at.write(target, at.read(i, source));
                                      });
                      }},
+    .takes_halves = true,
 };
 
 Arrays promoted(std::string_view op, const std::vector<Array>& arrays) {

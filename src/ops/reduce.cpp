@@ -270,16 +270,16 @@ Array mean(Operand x, const Axes& axes, KeepDims keep) {
   const CallSite site(x.location);
   const Ints resolved = sorted_axes("mean", axes, x.array);
   promote("mean", Domain::floats, {&x.array, 1});
-  return reduce(Reduction::sum, x.array, resolved, keep.keep) /
-         count_along(shape_of(x.array), resolved);
+  const Array total = reduce(Reduction::sum, widened(x.array), resolved, keep.keep);
+  return narrowed(total / count_along(shape_of(x.array), resolved), x.array);
 }
 
 Array var(Operand x, const Axes& axes, const VarOptions& options) {
   const CallSite site(x.location);
   const Ints resolved = sorted_axes("var", axes, x.array);
-  const Array squares = square(x.array - mean(x, axes, keepdims));
+  const Array squares = square(widened(x.array) - mean(widened(x.array), axes, keepdims));
   const Array freedom = maximum(count_along(shape_of(x.array), resolved) - options.ddof, 0);
-  return reduce(Reduction::sum, squares, resolved, options.keepdims) / freedom;
+  return narrowed(reduce(Reduction::sum, squares, resolved, options.keepdims) / freedom, x.array);
 }
 
 Array var(Operand x, const Axes& axes, KeepDims keep) {
@@ -291,7 +291,7 @@ Array std_(Operand x, const Axes& axes, KeepDims keep) {
 
 Array std_(Operand x, const Axes& axes, const VarOptions& options) {
   const CallSite site(x.location);
-  return sqrt(var(std::move(x), axes, options));
+  return narrowed(sqrt(var(widened(x.array), axes, options)), x.array);
 }
 
 }  // namespace cotan

@@ -150,6 +150,7 @@ const Primitive gather_p{
     .transpose = transpose_read,
     .batch = batch_read,
     .lowering = {.element = lower_gather, .cost = 3},
+    .takes_halves = true,
 };
 
 // Indices may repeat, so they are taken in order. The window at each is parallel.
@@ -307,6 +308,7 @@ const Primitive update_p{
     .lowering = {.kernel = lower_update,
                  .gpu_kernel = [](Lowering& at) { ParallelUpdate(at).write(); },
                  .updates_first_operand = true},
+    .takes_halves = true,
 };
 
 Value lower_checked_index(Lowering& at, const Position& position) {
@@ -393,6 +395,8 @@ Array update_selection(const Array& x, const Selection& selection, std::span<con
     const Array spread = reshape(broadcast_to(values, selection.shape({})), shape_of(x));
     return combine == Combine::add ? x + spread : spread;
   }
+  if (combine != Combine::set && is_half(spec_of(x).dtype))
+    return narrowed(update_selection(widened(x), selection, indices, combine, widened(values)), x);
   Arrays operands{x, values};
   operands.append(indices);
   return bind_one(update_p, operands, encode(selection, combine));

@@ -79,7 +79,8 @@ void add_floats(Gpu* gpu, const Header& header, Bits a, Bits b, Bits sum) {
     for (std::size_t i = 0; i < header.size; ++i)
       unpack<T*>(sum)[i] = unpack<T*>(a)[i] + unpack<T*>(b)[i];
   };
-  if (gpu == nullptr) return header.dtype == f32 ? add(float{}) : add(double{});
+  if (gpu == nullptr && !is_half(header.dtype))
+    return header.dtype == f32 ? add(float{}) : add(double{});
 
   Array terms[2];
   for (std::size_t i = 0; i < 2; ++i) {
@@ -87,8 +88,9 @@ void add_floats(Gpu* gpu, const Header& header, Bits a, Bits b, Bits sum) {
     node_of(terms[i]).data = unpack<std::byte*>(i == 0 ? a : b);
     node_of(terms[i]).gpu = gpu;
   }
-  const Array total = evaluate_now({add_p, terms, no_params})[0];
-  gpu->copy(unpack<void*>(sum), node_of(total).data, byte_size(spec_of(total)));
+  for (Array& term : terms) term = cast_now(term, computed_in(header.dtype));
+  const Array total = cast_now(evaluate_now({add_p, terms, no_params})[0], header.dtype);
+  copy_bytes(gpu, unpack<void*>(sum), node_of(total).data, byte_size(spec_of(total)));
 }
 
 Bits sum_of(CallFrame& frame, Bits a, Bits b) {

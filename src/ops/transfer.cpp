@@ -33,6 +33,7 @@ const Primitive transfer_p{
         },
     .batch = [](const Batching& op) { return bind_one(op.primitive, op.operands, op.params); },
     .expand = [](const Application& op) { return Arrays{op[0]}; },
+    .takes_halves = true,
 };
 
 Array transfer(const Array& x, const Params& params) {

@@ -1,6 +1,7 @@
 #include "runtime/nan_trap.hpp"
 
 #include "graph/placement.hpp"
+#include "ops/ops.hpp"
 #include "transforms/nan_origins.hpp"
 
 #include <cotan/debug.hpp>
@@ -24,7 +25,7 @@ bool has_nan_as(const ArrayNode& node) {
 
 bool has_nan(const Array& array) {
   if (!is_floating(spec_of(array).dtype)) return false;
-  const Array values = on_host(array);
+  const Array values = on_host(cast_now(array, computed_in(spec_of(array).dtype)));
   const ArrayNode& node = node_of(values);
   return node.spec.dtype == f32 ? has_nan_as<float>(node) : has_nan_as<double>(node);
 }

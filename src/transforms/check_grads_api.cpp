@@ -35,7 +35,7 @@ class GradientCheck {
     for (std::size_t a = 0; a < primals.size(); ++a)
       for (std::size_t i = 0; i < primals[a].leaves.size(); ++i)
         inputs_.push_back(leaf_name(argument_name(a), primals[a], i));
-    const auto is_narrow = [](const Array& x) { return spec_of(x).dtype == f32; };
+    const auto is_narrow = [](const Array& x) { return computed_in(spec_of(x).dtype) == f32; };
     const bool narrow =
         std::ranges::any_of(primals_, is_narrow) || std::ranges::any_of(results, is_narrow);
     step_ = options.step.value_or(narrow ? 4e-3 : 1e-5);

@@ -15,9 +15,7 @@ Array split_words(const Array& seed, int count) {
   return stack(words);
 }
 
-}  // namespace
-
-std::vector<Row> array_rows() {
+std::vector<Row> rows() {
   using namespace random;
   return {
       // Reductions.
@@ -59,7 +57,8 @@ std::vector<Row> array_rows() {
       {"argmin_columns", OP(argmin(a, 0, keepdims)),
        jax("a.argmin(0, keepdims=True)", "5x19; 2x3", "floats")},
       {"any", OP(any(a, 1)), jax("a.any(1)", "35x2; 2x0; 1x1")},
-      {"any_rows", OP(any(a > 1.96, 1)), jax("(a > 1.96).any(1)", "19x35", "floats")},
+      {"any_rows", OP(any(a > 1.96, 1)), jax("(a > 1.96).any(1)", "19x35", "floats"),
+       Derivatives::checked, Halves::unchecked},
       {"all", OP(all(a)), jax("a.all()", "300; 0; ()")},
       {"all_columns", OP(all(a > -1.7, 0)), jax("(a > -1.7).all(0)", "5x35; 2x3", "floats")},
 
@@ -269,4 +268,7 @@ std::vector<Row> array_rows() {
   };
 }
 
+const Rows added(Made::with_primitives, rows);
+
+}  // namespace
 }  // namespace cotan::test

@@ -116,9 +116,7 @@ Row conversion(const char* name) {
           Derivatives::unchecked};
 }
 
-}  // namespace
-
-std::vector<Row> elementwise_rows() {
+std::vector<Row> rows() {
   return {
       // Arithmetic.
       {"add", OP(a + b), binary(REF(is_floating(dtype) ? a + b : bits(a) + bits(b)))},
@@ -249,7 +247,8 @@ std::vector<Row> elementwise_rows() {
        binary(REF(shifted_right(a, b, dtype)), {.takes = is_integer})},
       {"bitcast_f32_to_u32", OP(bitcast_convert_type(a, u32)),
        unary(REF(std::bit_cast<std::uint32_t>(static_cast<float>(a))),
-             {.takes = only<f32>, .gives = always<u32>})},
+             {.takes = only<f32>, .gives = always<u32>}),
+       Derivatives::checked, Halves::unchecked},
       {"bitcast_u64_to_f64", OP(bitcast_convert_type(a, f64)),
        unary(REF(std::bit_cast<double>(bits(a))), {.takes = only<u64>, .gives = always<f64>})},
       {"threefry_2x32", OP(threefry_2x32(a, b)),
@@ -271,4 +270,7 @@ std::vector<Row> elementwise_rows() {
   };
 }
 
+const Rows added(Made::with_primitives, rows);
+
+}  // namespace
 }  // namespace cotan::test

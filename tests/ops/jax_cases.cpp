@@ -1,8 +1,10 @@
-// Reads references.txt. The operands and the digest mirror those of tools/make_references.py.
+// Reads the files in references/. The operands and the digest mirror those of
+// tools/make_references.py.
 #include "ops/table.hpp"
 
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -23,14 +25,15 @@ Words split(const std::string& text, char separator) {
 std::map<std::string, Words> read_references() {
   std::map<std::string, Words> sections;
   const char* moved = std::getenv("COTAN_SOURCE_DIR");  // the GPU bundle brings its own copy
-  std::ifstream file(std::string(moved != nullptr ? moved : COTAN_SOURCE_DIR) +
-                     "/tests/ops/references.txt");
-  std::string heading;
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("  "))
-      sections[heading].push_back(line.substr(2));
-    else
-      heading = line;
+  const std::string root = moved != nullptr ? moved : COTAN_SOURCE_DIR;
+  for (const auto& entry : std::filesystem::directory_iterator(root + "/tests/ops/references")) {
+    std::ifstream file(entry.path());
+    Words* section = nullptr;
+    for (std::string line; std::getline(file, line);)
+      if (!line.starts_with("  "))
+        (section = &sections[line])->clear();
+      else if (section != nullptr)
+        section->push_back(line.substr(2));
   }
   return sections;
 }
@@ -38,7 +41,7 @@ std::map<std::string, Words> read_references() {
 DType parse_dtype(const std::string& name) {
   for (const DType dtype : every_dtype)
     if (to_string(dtype) == name) return dtype;
-  throw std::runtime_error("references.txt names an unknown dtype, " + name);
+  throw std::runtime_error("a reference file names an unknown dtype, " + name);
 }
 
 Shape parse_shape(const std::string& text) {

@@ -21,16 +21,26 @@ struct Case {
 using Cases = std::function<std::vector<Case>()>;
 
 enum class Derivatives : std::uint8_t { checked, unchecked };
+/// Unchecked where rounding the values on the way may change the result a lot.
+enum class Halves : std::uint8_t { checked, unchecked };
 
 struct Row {
   const char* name;
   Op op;
   Cases cases;
   Derivatives derivatives = Derivatives::checked;
+  Halves halves = Halves::checked;
 };
 
-std::vector<Row> elementwise_rows();
-std::vector<Row> array_rows();
+/// What a row's op is made of. A new primitive needs every back end at every width, while a
+/// composition of others gets one vector width, and fewer cases on a GPU unless the run is
+/// thorough.
+enum class Made : std::uint8_t { with_primitives, by_composition };
+
+/// Each NAME_rows.cpp adds its rows to the table with a constant of this type.
+struct Rows {
+  Rows(Made made, std::vector<Row> (*rows)());
+};
 
 // Expected values from C++.
 
@@ -68,6 +78,7 @@ Cases ternary(Formula formula, const Elementwise& options = {});
 
 /// The recorded values of a Python expression of `a`, `b` and `c`. tools/make_references.py finds
 /// each call of this function, so pass it only string literals, and run that script after a change.
+/// Those of NAME_rows.cpp go to references/NAME.txt.
 ///
 /// `calls` lists operand shapes: "2x3 3; 0x3 ()" is two calls of two operands each. "4<5" is four
 /// i32 indices from -5 to 4. The first call is made in each of `dtypes` ("all", "numbers", "floats"

@@ -386,16 +386,41 @@ bool is_beyond_names(std::string_view message) {
       [&](const char* part) { return message.find(part) != std::string_view::npos; });
 }
 
-std::vector<Row> every_row() {
-  std::vector<Row> rows = elementwise_rows();
-  for (Row& row : array_rows()) rows.push_back(std::move(row));
-  return rows;
+// Halves.
+
+/// The first f32 case in a half, against f32 on the same rounded operands.
+Checks half_checks(const Row& row, DType half) {
+  const std::vector<Case> cases = row.cases();
+  const auto narrow = std::ranges::find_if(cases, [](const Case& c) {
+    return c.is_smooth && !c.operands.empty() && c.operands[0].dtype == f32;
+  });
+  if (narrow == cases.end()) return {};
+  Call wide = call_of(row, *narrow), in_halves = wide;
+  for (Host& x : wide.operands)
+    if (x.dtype == f32) x = to_host(to_array(x).astype(half).astype(f32));
+  in_halves.function = [f = wide.function, half](Arrays operands) {
+    for (Array& x : operands)
+      if (x.dtype() == f32) x = x.astype(half);
+    const Array y = f(operands)[0];
+    return Arrays{y.dtype() == half ? y.astype(f32) : y};
+  };
+  return {{in_halves, run_plainly(wide), {.narrow = half == f16 ? 0x1p-7 : 0x1p-4}, true}};
 }
 
-std::vector<Row> differentiable_rows() {
-  std::vector<Row> rows;
-  for (Row& row : every_row())
-    if (!smooth_cases(row).empty()) rows.push_back(std::move(row));
+std::vector<std::pair<Made, std::vector<Row> (*)()>>& sources() {
+  static std::vector<std::pair<Made, std::vector<Row> (*)()>> all;
+  return all;
+}
+
+std::vector<Row> rows_made(Made wanted) {
+  std::vector<Row> all;
+  for (const auto& [made, rows] : sources())
+    if (made == wanted) std::ranges::move(rows(), std::back_inserter(all));
+  return all;
+}
+
+std::vector<Row> differentiable(std::vector<Row> rows) {
+  std::erase_if(rows, [](const Row& row) { return smooth_cases(row).empty(); });
   return rows;
 }
 
@@ -437,6 +462,12 @@ TEST_P(Slopes, EveryMixOfTransformsMatchesGrad) {
   expect_in({eager_interpreted, jit_native}, mixed_checks(GetParam()));
 }
 
+TEST_P(Values, HalvesAreCloseToF32) {
+  if (GetParam().halves == Halves::unchecked) GTEST_SKIP() << "its row is marked so";
+  expect_in({eager_interpreted}, half_checks(GetParam(), bf16));
+  expect_in({jit_interpreted}, half_checks(GetParam(), f16));
+}
+
 TEST_P(Values, NamedSizesMatchTheReference) {
   if (std::getenv("COTAN_ISA") != nullptr && detail::selected_isa() != detail::Isa::baseline)
     GTEST_SKIP() << "one run of the suite checks this";
@@ -465,16 +496,30 @@ TEST_P(Values, NamedSizesMatchTheReference) {
 
 constexpr std::size_t rows_together = 8;
 
-class OnGpu : public testing::TestWithParam<std::size_t> {
+struct Group {
+  Made made;
+  std::size_t first;
+};
+void PrintTo(const Group& group, std::ostream* out) { *out << "rows from " << group.first; }
+
+std::vector<Group> groups_made(Made made) {
+  std::vector<Group> groups;
+  for (std::size_t first = 0, count = rows_made(made).size(); first < count; first += rows_together)
+    groups.push_back({made, first});
+  return groups;
+}
+
+class OnGpu : public testing::TestWithParam<Group> {
  protected:
   void SetUp() override {
     if (!is_on_gpu()) GTEST_SKIP() << "COTAN_TEST_DEVICE names no GPU";
   }
 
   static Checks of_each_row(const std::function<Checks(const Row&)>& checks_of) {
-    const std::vector<Row> rows = every_row();
+    const auto [made, first] = GetParam();
+    const std::vector<Row> rows = rows_made(made);
     Checks all;
-    for (std::size_t i = GetParam(); i < std::min(GetParam() + rows_together, rows.size()); ++i)
+    for (std::size_t i = first; i < std::min(first + rows_together, rows.size()); ++i)
       for (Check& check : checks_of(rows[i]))
         all.emplace_back(std::move(check)).about = rows[i].name;
     return all;
@@ -482,7 +527,11 @@ class OnGpu : public testing::TestWithParam<std::size_t> {
 };
 
 TEST_P(OnGpu, Values) {
-  expect(jit_native, of_each_row([](const Row& row) { return value_checks(row, true); }));
+  expect(jit_native, of_each_row([](const Row& row) {
+           Checks checks = value_checks(row, true);
+           if (GetParam().made == Made::by_composition && !is_thorough()) checks.resize(1);
+           return checks;
+         }));
 }
 
 TEST_P(OnGpu, GradAndVmap) {
@@ -512,12 +561,18 @@ TEST_P(OnGpu, EagerOpsStayOnTheirOperandsDevice) {
          of_each_row([](const Row& row) { return Checks{value_checks(row, true).front()}; }));
 }
 
-INSTANTIATE_TEST_SUITE_P(Ops, OnGpu,
-                         testing::Range<std::size_t>(0, every_row().size(), rows_together));
-INSTANTIATE_TEST_SUITE_P(Ops, Values, testing::ValuesIn(every_row()),
-                         testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(Ops, Slopes, testing::ValuesIn(differentiable_rows()),
-                         testing::PrintToStringParamName());
+#define INSTANTIATE_TABLE(prefix, made)                                                        \
+  INSTANTIATE_TEST_SUITE_P(prefix, OnGpu, testing::ValuesIn(groups_made(made)));               \
+  INSTANTIATE_TEST_SUITE_P(prefix, Values, testing::ValuesIn(rows_made(made)),                 \
+                           testing::PrintToStringParamName());                                 \
+  INSTANTIATE_TEST_SUITE_P(prefix, Slopes, testing::ValuesIn(differentiable(rows_made(made))), \
+                           testing::PrintToStringParamName())
+
+INSTANTIATE_TABLE(Ops, Made::with_primitives);
+INSTANTIATE_TABLE(Compositions, Made::by_composition);
 
 }  // namespace
+
+Rows::Rows(Made made, std::vector<Row> (*rows)()) { sources().emplace_back(made, rows); }
+
 }  // namespace cotan::test

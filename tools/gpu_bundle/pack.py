@@ -23,7 +23,7 @@ MARKER = ".cotan-gpu-bundle"  # only a folder that holds this is ever replaced
 BENCHMARKS = [Path("benchmarks/workloads"), Path("benchmarks/gpu_limits")]
 DATA = [
     SUITE_LIST,
-    Path("tests/ops/references.txt"),
+    *(path.relative_to(SOURCE) for path in SOURCE.glob("tests/ops/references/*")),
     Path("benchmarks/compare.py"),
     Path("benchmarks/results.py"),
     Path("benchmarks/peers/workloads.py"),

@@ -126,7 +126,8 @@ double RowPlan::elements_for_each(double rows, double length) const {
 int RowPlan::count_row_arrays() const {
   int count = 0;
   kernel.walk(spine.leaf, [&](Id, const Instr& instr) {
-    if (instr.op == Op::allocate && instr.size() != 1) count += itemsize(instr.type.dtype) == 8 ? 2 : 1;
+    if (instr.op == Op::allocate && instr.size() != 1)
+      count += itemsize(instr.type.dtype) == 8 ? 2 : 1;
   });
   return count;
 }
@@ -150,7 +151,8 @@ void RowPlan::choose_teams() {
 
   for (const Chain& sweep : sweeps) width = std::max(width, std::min(best_width(sweep), 4));
   if (length < warp_size * width) width = 1;
-  team = power_of_two(length / elements_for_each(rows, length), sweeps_repeat ? warp_size : 4, block);
+  team =
+      power_of_two(length / elements_for_each(rows, length), sweeps_repeat ? warp_size : 4, block);
   rows_per_block = sweeps_repeat ? 1
                                  : power_of_two(2 * rows - 1, std::max(1, warp_size / team),
                                                 std::max(1, usual_block / 2 / team));
@@ -201,7 +203,8 @@ int RowPlan::best_width(const Chain& chain) const {
       is_worth_it = false;
   });
   int best = 1;
-  for (int pack = 2; is_worth_it && pack <= widest_pack && pack * widest_element <= pack_bytes; pack *= 2)
+  for (int pack = 2; is_worth_it && pack <= widest_pack && pack * widest_element <= pack_bytes;
+       pack *= 2)
     if (can_pack(chain, pack) && packed_in(chain, pack).size() == candidates.size()) best = pack;
   return best;
 }

@@ -38,7 +38,7 @@ void require_integer_scalar(const std::string& what, const Array& x) {
 }
 
 DType float_dtype(const std::string& op, std::optional<DType> dtype) {
-  if (dtype && !is_floating(*dtype))
+  if (dtype && *dtype != f32 && *dtype != f64)
     throw Error(op + " gives floats, not " + std::string(to_string(*dtype)));
   return dtype.value_or(default_float());
 }
