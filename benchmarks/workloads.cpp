@@ -4,6 +4,8 @@
 #include "inputs.hpp"
 #include "layernorm.hpp"
 
+#include <cotan/convolution.hpp>
+
 #include <tuple>
 #include <utility>
 
@@ -105,6 +107,22 @@ Measurement mlp_tiny_step() {
   return measure(sgd_step(loss), net, x, y);
 }
 
+Measurement cnn_step() {
+  const auto block = [](const Dense& layer, const Array& x) {
+    const Array y = ct::conv(x, layer.w, {.padding = "SAME", .layout = "NHWC,HWIO,NHWC"});
+    return ct::max_pool(ct::relu(y + layer.b), 2, {.layout = "NHWC"});
+  };
+  const auto loss = [block](const Mlp& net, Array x, Array labels) {
+    return xent(net.last(block(net.second, block(net.first, x)).reshape({64, -1})), labels);
+  };
+  Inputs inputs;
+  const Array x = inputs.next({64, 28, 28, 1}), labels = ct::arange(64) % 10;
+  const Mlp net{{inputs.next({3, 3, 1, 16}, 0.1), inputs.next({16}, 0.1)},
+                {inputs.next({3, 3, 16, 32}, 0.1), inputs.next({32}, 0.1)},
+                next_dense(inputs, 1568, 10, 0.1)};
+  return measure(sgd_step(loss), net, x, labels);
+}
+
 Measurement scan_grad() {
   struct Pendulum {
     Array q, w;
@@ -151,6 +169,7 @@ const std::vector<Workload> workloads{
     {"matmul_64", [] { return square_matmul(64); }},
     {"mlp_step", [] { return mlp_step(false); }},
     {"mlp_tiny_step", mlp_tiny_step},
+    {"cnn_step", cnn_step},
     {"scan_grad", scan_grad},
     {"hessian", hessian},
     {"per_example_grads", per_example_grads},

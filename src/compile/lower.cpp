@@ -160,8 +160,15 @@ class KernelWriter final : public Inliner {
   // The operand as a strided matrix, at the open batch loops.
   struct Matrix {
     Value start;
-    Dim row, column;
+    Dim row = 0, column = 0;
   };
+  // Of a gathered product's tables, only that of the rows differs across the batch.
+  Value start_of(const Statement& product, std::size_t i) {
+    const ValueId operand = product.node->operands[i];
+    const Position corner =
+        i == 2 ? product.position(graph, counters_) : Position(graph.spec(operand).shape.size());
+    return out.offset(address_of(locate(operand, corner)));
+  }
   Matrix matrix_of(const Statement& product, std::size_t i) {
     const ValueId operand = product.node->operands[i];
     Position corner =
@@ -185,9 +192,13 @@ class KernelWriter final : public Inliner {
         write_product(product, nest);
       });
 
-    const Matrix a = matrix_of(product, 0), b = matrix_of(product, 1);
-    const Shape& left = graph.spec(product.node->operands[0]).shape;
-    const Dim inner = left[left.size() - (graph.params_of(*product.node).ints[0] != 0 ? 2 : 1)];
+    const Matrix b = matrix_of(product, 1);
+    const bool is_gathered = product.node->operands.size() > 2;
+    const Matrix a = is_gathered ? Matrix{start_of(product, 0)} : matrix_of(product, 0);
+    Values operands{a.start, b.start};
+    if (is_gathered) operands.append(Values{start_of(product, 2), start_of(product, 3)});
+    const Shape& right = graph.spec(product.node->operands[1]).shape;
+    const Dim inner = right[right.size() - (graph.params_of(*product.node).ints[1] != 0 ? 1 : 2)];
     const Product sizes{product.loops[depth].extent,
                         product.loops[depth + 1].extent,
                         inner,
@@ -195,16 +206,15 @@ class KernelWriter final : public Inliner {
                         a.column,
                         b.row,
                         b.column};
-    out.product(Op::product, sizes, Values{a.start, b.start},
-                [&](std::span<const Value> row_column_value) {
-                  counters_.append(row_column_value.first(2));
-                  for (const StatementId id : nest.members) {
-                    if (&statement(id) == &product)
-                      finish_element(product, row_column_value[2]);
-                    else
-                      write_element(statement(id));
-                  }
-                });
+    out.product(Op::product, sizes, operands, [&](std::span<const Value> row_column_value) {
+      counters_.append(row_column_value.first(2));
+      for (const StatementId id : nest.members) {
+        if (&statement(id) == &product)
+          finish_element(product, row_column_value[2]);
+        else
+          write_element(statement(id));
+      }
+    });
   }
 
   Address address_of(const Element& element) {

@@ -25,7 +25,7 @@ void after(std::string_view pass, const Form& form, std::string_view dumped_as =
 loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols,
                               const GpuLowering* gpu) {
   after("tracing", traced);
-  Graph graph = simplify(traced);
+  Graph graph = simplify(traced, gpu == nullptr);
   after("simplify", graph);
   contract_multiply_adds(graph);
   after("contract_multiply_adds", graph, "graph");

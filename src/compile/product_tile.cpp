@@ -56,11 +56,19 @@ Function make_tile_kernel(const TileShape& shape) {
     return out.offset({buffer, affine(stride) * row});
   };
 
+  const auto offset_in_a = [&](Value stride, Value i) {
+    return shape.is_gathered ? out.load({out.buffer_at(stride, i64), affine(i)}) : i * stride;
+  };
+  std::vector<Value> rows_of_a;
+  for (int row = 0; row < shape.rows; ++row)
+    rows_of_a.push_back(out.offset({a, affine(offset_in_a(a_row, out.size(row)))}));
+
   for_each_sum([&](int, int, const Address& sum) { out.store(sum, out.constant(0, shape.dtype)); });
   out.loop(LoopKind::serial, out.size(0), depth, 1, [&](Value k) {
+    const Value column = offset_in_a(a_column, k);
     for_each_sum([&](int row, int vector, const Address& sum) {
       const Value right = out.load(vector_at(b, k * b_row, vector));
-      const Value left = out.load({row_of(a, a_row, row), affine(k * a_column)});
+      const Value left = out.load({rows_of_a[row], affine(column)});
       out.store(sum, multiply_add(left, right, out.load(sum)));
     });
   });

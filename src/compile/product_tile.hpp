@@ -9,6 +9,7 @@ namespace cotan::detail {
 struct TileShape {
   DType dtype;
   int rows, vectors, lanes;
+  bool is_gathered = false;
 
   [[nodiscard]] int columns() const { return vectors * lanes; }
 };
@@ -17,7 +18,8 @@ struct TileShape {
 TileShape choose_tile(const loops::Product& product, DType dtype, const Target& target);
 
 /// Sets a whole tile of `c` to `start + a b`. Columns of `b`, `start` and `c` are contiguous, and
-/// the other strides are given. `start` may be `c`.
+/// the other strides are given. `start` may be `c`. If `a` is gathered, the addresses of tables of
+/// offsets stand in the place of its strides.
 using TileKernel = void (*)(std::int64_t depth, const void* a, std::int64_t a_row,
                             std::int64_t a_column, const void* b, std::int64_t b_row,
                             const void* start, std::int64_t start_row, void* c, std::int64_t c_row);

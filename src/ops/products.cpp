@@ -1,6 +1,9 @@
 // Matrix products.
+#include "ops/products.hpp"
+
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
+#include "ops/selection.hpp"
 
 #include <cotan/products.hpp>
 
@@ -125,6 +128,21 @@ Array product(const Factor& a, const Factor& b) {
                   {{a.is_transposed ? 1 : 0, b.is_transposed ? 1 : 0}});
 }
 
+// Its operands are the source, the right factor, and the offsets of the rows and of the depths.
+const Primitive gathered_product_p{
+    .name = "gathered_product",
+    .infer = [](const OperandSpecs& in, const Params&) -> Specs {
+      Shape shape = in[2]->shape;
+      shape.back() = in[1]->shape.back();
+      return {{in[0]->dtype, shape}};
+    },
+    .expand = [](const Application& op) -> Arrays {
+      const Selection picked{{{Selection::Axis::Kind::indexed}}};
+      return {product({read_selection(ravel(op[0]), picked, Arrays{op[2] + op[3]})}, {op[1]})};
+    },
+    .lowering = {.is_product = true},
+};
+
 Array with_rank(In x, std::size_t rank) {
   Shape shape = shape_of(x);
   while (shape.size() < rank) shape.insert(0, 1);
@@ -159,6 +177,11 @@ Array contract(In a, In b) {
 }
 
 }  // namespace
+
+Array gathered_product(In source, In rows, In depths, In b) {
+  return bind_one(gathered_product_p, {source, b, rows, depths}, {{0, 0}});
+}
+
 }  // namespace detail
 
 using namespace detail;

@@ -8,7 +8,7 @@ namespace {
 // Rewrites each op as it is recorded. What a rewrite makes comes back through here.
 class SimplifyingTrace final : public Trace {
  public:
-  SimplifyingTrace() : Trace(Mode::staging) {}
+  explicit SimplifyingTrace(bool is_for_cpu) : Trace(Mode::staging), is_for_cpu_(is_for_cpu) {}
 
   void record(const Application& op, Arrays& results) override {
     const Primitive& primitive = op.primitive;
@@ -17,7 +17,7 @@ class SimplifyingTrace final : public Trace {
     if (!simpler.has_value() && primitive.simplify) simpler = primitive.simplify(op);
     if (simpler.has_value())
       results = {std::move(simpler)};
-    else if (primitive.expand)
+    else if (primitive.expand && !(is_for_cpu_ && primitive.lowering.is_product))
       results = primitive.expand(op);
     else if (op.params.regions.empty())
       record_once(op, results);
@@ -26,9 +26,9 @@ class SimplifyingTrace final : public Trace {
   }
 
  private:
-  static Params with_simple_regions(Params params) {
+  [[nodiscard]] Params with_simple_regions(Params params) const {
     for (Region& region : params.regions) {
-      Graph simpler = simplify(*region);
+      Graph simpler = simplify(*region, is_for_cpu_);
       contract_multiply_adds(simpler);
       region = std::make_shared<const Graph>(std::move(simpler));
     }
@@ -77,13 +77,14 @@ class SimplifyingTrace final : public Trace {
       results.push_back(array_for(node.result_at(i)));
   }
 
+  bool is_for_cpu_;
   IndexSet recorded_;  // positions among the nodes
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph) {
-  SimplifyingTrace trace;
+Graph simplify(const Graph& graph, bool is_for_cpu) {
+  SimplifyingTrace trace(is_for_cpu);
   const Arrays inputs = trace.add_inputs_of(graph);
   return trace.finish(bind_graph(graph, inputs)).graph;
 }

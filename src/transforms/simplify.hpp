@@ -8,7 +8,8 @@ namespace cotan::detail {
 /// Inlines calls and compositions, applies each primitive's `simplify` rule, folds scalars, moves
 /// broadcasts after elementwise ops, and shares equal nodes. Leaves only primitives that can be
 /// lowered, and no dead nodes. NaN, infinities and signed zeros are kept.
-Graph simplify(const Graph& graph);
+/// Only the CPU lowers a gathered product, so for any other use that is expanded too.
+Graph simplify(const Graph& graph, bool is_for_cpu = false);
 
 /// Joins each float product that has one use with the sum that uses it. This is decided here, once,
 /// so that a value which is computed in two loops gets the same bits in both.

@@ -382,7 +382,8 @@ Array loss_of_any_size(const Arrays& outputs) {
 /// What named sizes cannot do: a list of named length, an inexact division, and a clamped slice.
 bool is_beyond_names(std::string_view message) {
   return std::ranges::any_of(
-      std::array{"unstack cannot", "to be a multiple of", "needs a division", "cotan: slice("},
+      std::array{"unstack cannot", "to be a multiple of", "needs a division", "cotan: slice(",
+                 "a window of fixed sizes", "the window of"},
       [&](const char* part) { return message.find(part) != std::string_view::npos; });
 }
 

@@ -17,6 +17,7 @@ namespace {
 using Size = std::int64_t;
 
 constexpr Size max_slab = 256;
+constexpr Size most_tile_rows = 8;
 constexpr Size max_block_rows_bytes = 1056;  // 264 f32 rows: a whole number of tiles of 6 or 8
 constexpr Size max_block_columns = 512;
 constexpr Size group_bytes = 512;  // of a row of B: what is packed and finished at once
@@ -145,7 +146,10 @@ class BlockedProduct {
     Size k = 0;
     do {  // once even with no depth, to write the zeros
       const Size depth = std::min(slab_, call_.depth - k);
-      const Panels left = left_panels(a_.from(row, k), rows, depth, columns, packed_a);
+      const Left left =
+          call_.row_offsets != nullptr
+              ? Left{{a_}, std::span(call_.row_offsets + row, rows), call_.depth_offsets + k}
+              : Left{left_panels(a_.from(row, k), rows, depth, columns, packed_a)};
       for (Size j = 0; j < columns; j += group) {
         const Size width = std::min(group, columns - j);
         const Panels right = right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
@@ -176,13 +180,31 @@ class BlockedProduct {
   // they lie, and the rest from a packed copy.
   struct Panels {
     Matrix<T> source;
-    Size in_place;
-    const T* packed;
-    Size width, depth;
+    Size in_place = 0;
+    const T* packed = nullptr;
+    Size width = 0, depth = 0;
 
     [[nodiscard]] Matrix<T> at(Size first) const {
       if (first < in_place) return source.from(0, first);
       return {packed + (first - in_place) * depth, width, 1};
+    }
+  };
+
+  // A gathered factor is read where it lies, through the offsets of the block's rows and depths.
+  struct Left {
+    Panels panels;
+    std::span<const Size> rows = {};
+    const Size* depths = nullptr;
+
+    // A tile that runs past the last row reads the first again, by way of `spare`.
+    [[nodiscard]] Matrix<T> tile_at(Size first, Size count, Size* spare) const {
+      if (rows.empty()) return panels.at(first).transposed();
+      const Size* offsets = rows.data() + first;
+      if (first + count > std::ssize(rows)) {
+        std::fill(std::ranges::copy(rows.subspan(first), spare).out, spare + count, rows[0]);
+        offsets = spare;
+      }
+      return {panels.source.data, reinterpret_cast<Size>(offsets), reinterpret_cast<Size>(depths)};
     }
   };
 
@@ -221,15 +243,16 @@ class BlockedProduct {
     return std::abs(stride) * depth * bytes > first_level_bytes;
   }
 
-  void multiply(const Panels& left, const Panels& right, Size first_row, Size end_row, Size columns,
+  void multiply(const Left& left, const Panels& right, Size first_row, Size end_row, Size columns,
                 bool adds, T* c, Size stride) const {
     alignas(line_bytes) static constexpr T zeros[group] = {};
     for (Size i = first_row; i < end_row; i += call_.tile_rows) {
-      const Matrix<T> a = left.at(i).transposed();
+      Size spare[most_tile_rows];
+      const Matrix<T> a = left.tile_at(i, call_.tile_rows, spare);
       for (Size j = 0; j < columns; j += call_.tile_columns) {
         const Matrix<T> b = right.at(j);
         T* const tile = c + i * stride + j;
-        call_.tile(left.depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
+        call_.tile(right.depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
                    adds ? stride : 0, tile, stride);
       }
     }

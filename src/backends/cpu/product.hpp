@@ -19,6 +19,7 @@ struct ProductCall {
   std::int64_t a_row, a_column, b_row, b_column;
   const void* a;
   const void* b;
+  const std::int64_t *row_offsets, *depth_offsets;  // if not null, they replace the strides of `a`
   Epilogue epilogue;  // if null, `closure` is a dense matrix for the result
   void* closure;
 };

@@ -273,12 +273,20 @@ class Activation {
     const auto size = [&](Slot i) { return number(step.extra + i); };
     const std::int64_t rows = size(0), columns = size(1), depth = size(2);
     const std::int64_t a_row = size(3), a_column = size(4), b_row = size(5), b_column = size(6);
+    const auto table = [&](std::size_t i) {
+      const std::span<const Id> operands = step.instr->operands;
+      return operands.size() > i ? unpack<const std::int64_t*>(frame_[code_.slot_of(operands[i])])
+                                 : nullptr;
+    };
+    const std::int64_t *row_offsets = table(2), *depth_offsets = table(3);
     const auto element = [&]<class T>(T, std::int64_t i, std::int64_t j) {
-      const T* a = unpack<const T*>(frame_[step.operands[0]]) + i * a_row;
+      const T* a = unpack<const T*>(frame_[step.operands[0]]) +
+                   (row_offsets != nullptr ? row_offsets[i] : i * a_row);
       const T* b = unpack<const T*>(frame_[step.operands[1]]) + j * b_column;
       double sum = 0;
       for (std::int64_t k = 0; k < depth; ++k)
-        sum += double{a[k * a_column]} * double{b[k * b_row]};
+        sum += double{a[depth_offsets != nullptr ? depth_offsets[k] : k * a_column]} *
+               double{b[k * b_row]};
       return pack(static_cast<T>(sum));
     };
     Bits* arguments = frame_ + first_argument(step);

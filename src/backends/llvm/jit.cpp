@@ -160,7 +160,8 @@ class Jit {
 
   // There are only a few shapes, so each is compiled once and kept.
   TileKernel tile(const TileShape& shape, const Target& target) {
-    TileKernel& kernel = tiles_[{target.isa, shape.dtype, shape.rows, shape.vectors}];
+    TileKernel& kernel =
+        tiles_[{target.isa, shape.dtype, shape.rows, shape.vectors, shape.is_gathered}];
     if (kernel != nullptr) return kernel;
     llvm::LLVMContext context;
     llvm::Module module("tile", context);
@@ -174,7 +175,7 @@ class Jit {
   std::mutex mutex_;
   std::unique_ptr<orc::LLJIT> jit_;
   std::map<std::pair<Isa, CodeGenOptLevel>, CodeGenerator> generators_;
-  std::map<std::tuple<Isa, DType, int, int>, TileKernel> tiles_;
+  std::map<std::tuple<Isa, DType, int, int, bool>, TileKernel> tiles_;
   std::uint64_t names_ = 0;
 };
 
