@@ -163,6 +163,13 @@ const Primitive transpose_p{
         },
     .simplify =
         [](const Application& op) {
+          Ints long_axes;
+          Shape shape;
+          for (const std::int64_t axis : op.params.ints) {
+            shape.push_back(shape_of(op[0])[axis]);
+            if (shape.back() != 1) long_axes.push_back(axis);
+          }
+          if (std::ranges::is_sorted(long_axes)) return reshape(op[0], shape);  // nothing moves
           const Trace::Origin origin = Trace::origin_of(op[0]);
           if (origin.primitive != &op.primitive) return Array();
           Ints composed;

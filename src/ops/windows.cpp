@@ -50,11 +50,14 @@ Position window_source(const Lowering& at, const Position& position) {
   return source;
 }
 
-// Each place sums over the windows that cover it, so no two threads write to one element.
+// Each place sums over the windows that cover it, so no two threads write to one element. The
+// axes after the spatial ones go innermost for a CPU's vectors, and outside for a GPU's threads.
+template <bool IsForGpu>
 void lower_fold(Lowering& at) {
   const Windowing form(at.params());
-  const std::size_t count = form.slides.size(), outer = form.first + count;
+  const std::size_t count = form.slides.size(), spatial_end = form.first + count;
   const Shape& shape = at.result().shape;
+  const std::size_t outer = IsForGpu ? shape.size() : spatial_end;
   const Shape rest = part_of(shape, outer, shape.size() - outer);
   loops::Builder& out = at.out();
   const Value buffer = at.result_buffer();
@@ -69,7 +72,7 @@ void lower_fold(Lowering& at) {
   at.for_each(loops::LoopKind::parallel, part_of(shape, 0, outer), [&](const Position& place) {
     each_element(
         place, [&](const loops::Address& sum, const Position&) { out.store(sum, buffer.like(0)); });
-    const Shape window = part_of(at.operand(0).shape, outer, count);
+    const Shape window = part_of(at.operand(0).shape, spatial_end, count);
     at.for_each(loops::LoopKind::serial, window, [&](const Position& in_window) {
       Position source = place;
       Value is_covered = out.constant(true, bool_);
@@ -81,7 +84,7 @@ void lower_fold(Lowering& at) {
                      (step < out.size(form.steps[i]));
         source[form.first + i] = affine(step);
       }
-      source.append(in_window);
+      for (std::size_t i = 0; i < count; ++i) source.insert(spatial_end + i, in_window[i]);
       out.branch(is_covered, [&] {
         each_element(place, [&](const loops::Address& sum, const Position& within) {
           Position element = source;
@@ -108,7 +111,7 @@ const Primitive fold_p{
           op.add(0, windows(op.cotangent(), form.first, form.slides, form.steps));
         },
     .batch = batch_windowing,
-    .lowering = {.kernel = lower_fold},
+    .lowering = {.kernel = lower_fold<false>, .gpu_kernel = lower_fold<true>},
 };
 
 const Primitive windows_p{

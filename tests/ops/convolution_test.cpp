@@ -81,6 +81,21 @@ TEST(Convolution, MatchesItsDefinition) {
   }
 }
 
+// As PyTorch defines it: the transpose of a convolution is the gradient of its input.
+TEST(Convolution, HasATransposeInGroups) {
+  const Array x = wave({2, 4, 12}, 1, f64), kernel = wave({6, 2, 3}, 2, f64),
+              y = wave({2, 6, 6}, 3, f64);
+  const auto against_y = [&](Array at) {
+    return sum(conv(at, kernel, {.strides = 2, .padding = 1, .groups = 2}) * y);
+  };
+  const ConvTransposeOptions options{.strides = 2,
+                                     .padding = {{1, 2}},
+                                     .groups = 2,
+                                     .transpose_kernel = true,
+                                     .layout = "NCW,OIW,NCW"};
+  EXPECT_TRUE(allclose(conv_transpose(y, kernel, options), grad(against_y)(x)));
+}
+
 TEST(Convolution, MakesNoMatrixOfPatches) {
   const auto loss = [](Array x, Array kernel) {
     return sum(square(conv(x, kernel, {.padding = 3, .layout = "NHWC,HWIO,NHWC"})));

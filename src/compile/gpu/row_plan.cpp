@@ -32,6 +32,20 @@ Chain spine_of(const Function& kernel) {
   return chain;
 }
 
+// Sweeps may stand in serial loops, and in nothing else. Scalar code that loops or branches may
+// keep only its own variables, as it has no room for a barrier.
+bool suits_a_team(const Function& kernel, BlockId block) {
+  return std::ranges::all_of(kernel[block].instrs, [&](Id id) {
+    const Instr& item = kernel[id];
+    if (!item.has_body() || item.is_loop(LoopKind::parallel)) return true;
+    if (has_parallel_loops(kernel, item.body))
+      return item.is_loop(LoopKind::serial) && suits_a_team(kernel, item.body);
+    return !kernel.contains(item.body, [&](const Instr& instr) {
+      return instr.writes() && kernel[instr.operands[0]].op != Op::allocate;
+    });
+  });
+}
+
 }  // namespace
 
 RowPlan::RowPlan(const Function& source, ValueTable<bool> aligned, const GpuTarget& gpu)
@@ -75,8 +89,7 @@ double RowPlan::longest_sweep_in(BlockId block) const {
   return longest;
 }
 
-// Each sweep must accumulate into one total, or into an element for each iteration. Scalar code
-// that loops or branches may keep only its own variables, as it has no room for a barrier.
+// Each sweep must accumulate into one total, or into an element for each iteration.
 bool RowPlan::can_share_sweeps() const {
   for (const Chain& sweep : sweeps) {
     const ValueTable<bool> inside = defined_in(kernel, kernel[sweep.loops[0]].body);
@@ -87,14 +100,7 @@ bool RowPlan::can_share_sweeps() const {
         return false;
     }
   }
-  return std::ranges::none_of(kernel[spine.leaf].instrs, [&](Id id) {
-    const Instr& item = kernel[id];
-    if (!item.has_body() || item.is_loop(LoopKind::parallel)) return false;
-    if (has_parallel_loops(kernel, item.body)) return !item.is_loop(LoopKind::serial);
-    return kernel.contains(item.body, [&](const Instr& instr) {
-      return instr.writes() && kernel[instr.operands[0]].op != Op::allocate;
-    });
-  });
+  return suits_a_team(kernel, spine.leaf);
 }
 
 bool RowPlan::rows_lie_side_by_side() const {
