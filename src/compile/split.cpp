@@ -117,6 +117,15 @@ std::int64_t most_alive(const Function& kernel) {
   return most + 1;
 }
 
+// The assembler computes a sine and a cosine together. The later one then waits beside its operand.
+std::int64_t spills_for(const Function& kernel) {
+  const std::int64_t alive = most_alive(kernel);
+  const auto is_cosine = [](const Instr& instr) {
+    return instr.op == Op::math && instr.math() == Math::cos;
+  };
+  return alive + std::min<std::int64_t>(alive, std::ranges::count_if(kernel.instrs, is_cosine));
+}
+
 class Splitter {
  public:
   Splitter(Program& program, const Pieces& pieces)
@@ -207,7 +216,7 @@ class Splitter {
           copy(kernel.fetched.emplace_back(instrs[at]), kernel, entry_block);
       kernel.forget_since(0);
       if (pieces_.is_assembled[piece]) {
-        kernel.function.spills = most_alive(kernel.function);
+        kernel.function.spills = spills_for(kernel.function);
         buffer_in(kernel, allocate(f64, kernel.function.spills, to));
       }
       host_.append(

@@ -16,6 +16,10 @@ constexpr std::int64_t most_tiny_iterations = 27;
 // A reduction this short goes innermost, so that it accumulates in a register.
 constexpr std::int64_t longest_inner_reduction = 16;
 
+// More tiny arrays than this are joined as scalars: in one kernel, they take quadratic time to
+// compile.
+constexpr std::size_t most_tiny_parts = 64;
+
 // A shorter run keeps a statement for each op, so that it stands in the way of no fusion.
 constexpr std::ptrdiff_t shortest_scalar_run = 32;
 
@@ -67,7 +71,12 @@ class Probe final : public Inliner {
       if (rule.updates_first_operand) load({node.operands[0], {}});
       run_kernel(node);
       // A rule that reads its result back has loops of its own, unless it is only an update.
-      statement_.is_tiny = known_at_most(iterations_, most_tiny_elements) &&
+      const auto is_tiny = [&](ValueId part) {
+        return known_at_most(graph.spec(part).shape.count(), most_tiny_elements);
+      };
+      const bool joins_many =
+          node.operands.size() > most_tiny_parts && std::ranges::all_of(node.operands, is_tiny);
+      statement_.is_tiny = (joins_many || known_at_most(iterations_, most_tiny_elements)) &&
                            (rule.updates_first_operand || !uses_buffer_);
     } else if (rule.is_product) {
       for (const ValueId operand : node.operands)

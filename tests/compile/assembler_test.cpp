@@ -104,6 +104,17 @@ TEST_F(Assembler, ComputesTheirGradients) {
   }
 }
 
+// Each cosine is computed with its sine, long before it is needed.
+TEST_F(Assembler, HasRoomForEarlyCosines) {
+  const auto total = [](const Arrays& in) {
+    Array sum = in[0];
+    for (int i = 1; i < 100; ++i) sum = sum + sin(in[0] * i);
+    for (int i = 1; i < 100; ++i) sum = sum + cos(in[0] * i);
+    return Arrays{sum};
+  };
+  expect_same_bits(total, {scalar(0.3, f64)});
+}
+
 TEST_F(Assembler, ComputesTheBodyOfALoop) {
   const auto step = [](const Array& i, Arrays state) {
     for (int k = 0; k < 700; ++k)

@@ -396,6 +396,27 @@ void expect_error(const std::function<void()>& action, std::string_view part) {
   }
 }
 
+// Neither a few colours nor many may give each row a kernel, or all rows a huge one.
+TEST_F(Sparse, OfScalarCodeStayScalarCode) {
+  for (const int band : {3, 12}) {
+    const Function rows = [band](const Array& x) {
+      Arrays residuals;
+      for (int i = 0; i < 70; ++i) {
+        Array product = sin(x(i));
+        for (int k = 1; k < band; ++k) product = product * x(i + k);
+        residuals.push_back(product);
+      }
+      return stack(residuals);
+    };
+    const Array x = point({69 + band});
+    const SparseDerivative sparse = sparse_jacobian(rows, x);
+    const auto program = jit(sparse).compile(x);
+    EXPECT_EQ(sparse.colors(), band);
+    EXPECT_LE(program.kernel_count(), band == 3 ? 1U : 3U);
+    expect_matrix(sparse.pattern(), program(x), jacfwd(rows)(x), Fit::exact);
+  }
+}
+
 TEST_F(Sparse, BadInputIsAnError) {
   const Function f = OF_X(x * x);
   const Spec x{f64, {3}};

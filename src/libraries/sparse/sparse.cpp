@@ -119,17 +119,41 @@ std::vector<std::int64_t> places_of(const SparsityPattern& pattern, const Compre
   return places;
 }
 
+// Long code on tiny values compiles quickly while they stay in registers. If a lane for each colour
+// would push many of them out, a loop over the colours keeps the code as it was written. But a loop
+// around many kernels is slower still to compile.
+bool is_better_in_a_loop(const cotan::Graph& linear, std::int64_t colors) {
+  constexpr std::int64_t most_in_registers = 9, most_pushed_out = 256, most_kernels = 64;
+  std::int64_t pushed_out = 0, kernels = 0;
+  for (const cotan::Graph::Node& node : linear.nodes()) {
+    std::int64_t size = 0;
+    for (const cotan::Graph::Value& result : node.results())
+      size = std::max(size, result.spec().shape.count().value());
+    if (size <= most_in_registers)
+      pushed_out += size * colors > most_in_registers ? 1 : 0;
+    else if (node.name() != "update")  // which is done in place
+      ++kernels;
+  }
+  return pushed_out > most_pushed_out && kernels <= most_kernels;
+}
+
 // For each colour in turn, the derivative along the sum of its unit vectors.
 Array compressed(const cotan::Graph& linear, const Coloring& coloring, const List& arguments,
                  Location location) {
   const Spec direction = linear.inputs().back().spec();
-  const Array colors = array(coloring.colors, direction.shape);
+  // Colours are floats while those are exact, as integers make long scalar code slow to compile.
+  const std::vector<std::int32_t>& own = coloring.colors;
+  const Array colors = coloring.count <= 1 << 24
+                           ? array(std::vector<float>(own.begin(), own.end()), direction.shape)
+                           : array(own, direction.shape);
   const auto along = [&](const Array& color) {
     List inputs = arguments;
     inputs.push_back((colors == color).astype(direction.dtype));
     return linear.evaluate(inputs, location)[0];
   };
-  return ravel(vmap(along, {}, location)(arange(coloring.count, i32)));
+  VmapOptions options;
+  if (default_device() == cpu() && is_better_in_a_loop(linear, coloring.count)) options.chunk = 1;
+  return ravel(vmap(along, options, location)(arange(coloring.count, colors.dtype())));
 }
 
 // A scalar may be a C++ number, which adapts, so its dtype is left to the graph to check.
