@@ -34,3 +34,15 @@ function(cotan_require_llvm)
   set(COTAN_LLVM_INCLUDE_DIR ${includedir} PARENT_SCOPE)
   set(COTAN_LLVM_LIBRARY ${library} PARENT_SCOPE)
 endfunction()
+
+# Sets COTAN_LIBZIP_INCLUDE_DIR, and COTAN_LIBZIP_RUNTIME to the file that programs load, such as
+# /usr/lib/libzip.so.4. libzip's own CMake package fails unless its programs are installed too.
+function(cotan_require_libzip)
+  find_path(COTAN_LIBZIP_INCLUDE_DIR zip.h)
+  find_library(COTAN_LIBZIP_LIBRARY zip)
+  file(REAL_PATH "${COTAN_LIBZIP_LIBRARY}" library)
+  if(NOT COTAN_LIBZIP_INCLUDE_DIR OR NOT library MATCHES "^.*/libzip\\.so(\\.[0-9]+)?")
+    message(FATAL_ERROR "libzip was not found. Install libzip-dev, or run ./dev setup.")
+  endif()
+  set(COTAN_LIBZIP_RUNTIME ${CMAKE_MATCH_0} PARENT_SCOPE)
+endfunction()

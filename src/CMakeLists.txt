@@ -1,4 +1,6 @@
 cotan_require(fmt libfmt-dev 9)
+cotan_require(nlohmann_json nlohmann-json3-dev 3.8)
+cotan_require_libzip()
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -26,6 +28,13 @@ target_include_directories(cotan
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cotan PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} ${COTAN_LLVM_LIBRARY})
+
+target_link_libraries(cotan PRIVATE nlohmann_json::nlohmann_json)
+
+# libzip is loaded at the first .npz file, as linking it would slow the start of every program.
+target_include_directories(cotan SYSTEM PRIVATE ${COTAN_LIBZIP_INCLUDE_DIR})
+set_source_files_properties(libraries/io/libzip.cpp
+  PROPERTIES COMPILE_DEFINITIONS COTAN_LIBZIP_RUNTIME="${COTAN_LIBZIP_RUNTIME}")
 
 # The interpreter is the reference for compiled code, so it must round alike on every host.
 target_compile_options(cotan PRIVATE ${COTAN_WARNINGS} -ffp-contract=off)

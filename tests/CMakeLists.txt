@@ -6,6 +6,7 @@
 cotan_require(GTest libgtest-dev)
 cotan_require(rapidcheck librapidcheck-dev)
 cotan_require(fmt libfmt-dev 9)
+cotan_require(nlohmann_json nlohmann-json3-dev 3.8)
 cotan_require(PkgConfig pkg-config)
 cotan_require(Python3 python3 3.10)
 
@@ -66,6 +67,8 @@ endforeach()
 cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*)
 
 include(gpu_tests.cmake)
+
+target_link_libraries(io_tests PRIVATE nlohmann_json::nlohmann_json)
 
 if(COTAN_BUILD_EXAMPLES)
   target_link_libraries(demo_tests PRIVATE fashion_mnist_parts)

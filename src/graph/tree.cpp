@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 
 #include <cotan/detail/flatten.hpp>
+#include <cotan/detail/named_leaves.hpp>
 
 #include <algorithm>
 
@@ -38,6 +39,13 @@ std::string path_to_string(const Path& path) {
   for (const Path* at = &path; at->parent != nullptr; at = at->parent)
     text.insert(0, step_to_string(*at));
   return text;
+}
+
+std::string dotted_name(const Path& path) {
+  const std::string start = path.parent->parent != nullptr ? dotted_name(*path.parent) + "." : "";
+  if (path.step == Path::Step::field) return start + std::string(last_identifier(path.text));
+  if (path.step == Path::Step::string_key) return start + std::string(path.text, path.number);
+  return start + std::to_string(static_cast<std::int64_t>(path.number));
 }
 
 std::string describe_difference(const Locator::Place& a, const Locator::Place& b) {
@@ -82,6 +90,10 @@ void Locator::bits(const void* /*data*/, std::size_t count, const Path& path) {
 
 std::string Locator::argument_name() const {
   return fmt::format("argument {}{}", place_.root, place_.path);
+}
+
+void NamedLeaves::leaf(const Array& array, const Path& path) {
+  arrays.emplace_back(path.parent != nullptr ? dotted_name(path) : std::string(root_name), array);
 }
 
 void require_same_structure(std::span<const Structure> structures,

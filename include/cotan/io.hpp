@@ -1,0 +1,80 @@
+// Arrays in .npy, .npz and .safetensors files. docs/files.md has the rules and the limits.
+#pragma once
+
+#include <cotan/detail/named_leaves.hpp>
+
+#include <filesystem>
+#include <map>
+#include <memory>
+
+namespace cotan {
+namespace detail {
+struct OpenFile;
+}
+
+namespace io {
+
+/// An open file, of which only the headers have been read. Copies and threads may share it.
+class Reader {
+ public:
+  /// The format is found from the contents. The array of a .npy file is called "arr_0".
+  explicit Reader(const std::filesystem::path& path, Location location = Location::current());
+  Reader(const Reader&) = default;
+  Reader& operator=(const Reader&) = default;
+
+  /// The names of the arrays, sorted.
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// Whether an array has this name.
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// An array's dtype and shape, without reading its elements.
+  [[nodiscard]] Spec spec(std::string_view name, Location location = Location::current()) const;
+  /// Reads one array, onto the default device.
+  Array load(std::string_view name, Location location = Location::current()) const;
+  /// The text that a .safetensors file holds beside its arrays. The other formats have none.
+  [[nodiscard]] std::map<std::string, std::string> metadata() const;
+
+ private:
+  std::shared_ptr<const detail::OpenFile> file_;
+};
+
+/// The array of a file that holds just one, as a .npy file does.
+Array load(const std::filesystem::path& path, Location location = Location::current());
+/// One array of a file, without reading the others.
+Array load(const std::filesystem::path& path, std::string_view name,
+           Location location = Location::current());
+/// Every array of a file, by name.
+[[nodiscard]] std::map<std::string, Array> load_all(const std::filesystem::path& path,
+                                                    Location location = Location::current());
+
+struct SaveOptions {
+  detail::NamedOnly named_only = {};
+  bool compress = false;                             // only for .npz
+  std::map<std::string, std::string> metadata = {};  // only for .safetensors
+};
+
+}  // namespace io
+
+namespace detail {
+void save_leaves(const std::filesystem::path& path, const NamedLeaves& leaves,
+                 const io::SaveOptions& options, Location location);
+}
+
+namespace io {
+
+/// Replaces a file, wholly or not at all, in the format that its extension names. The arrays of a
+/// tree are named by their paths, as in "layers.0.weight", and an array by itself is "arr_0".
+template <class Tree>
+void save(const std::filesystem::path& path, const Tree& tree, const SaveOptions& options = {},
+          Location location = Location::current()) {
+  detail::NamedLeaves leaves;
+  detail::walk<detail::Role::any>(tree, leaves, {});
+  detail::save_leaves(path, leaves, options, location);
+}
+
+/// The same for a list: `save(path, {{"weight", w}, {"bias", b}})`.
+void save(const std::filesystem::path& path,
+          std::initializer_list<std::pair<std::string, Array>> arrays,
+          const SaveOptions& options = {}, Location location = Location::current());
+
+}  // namespace io
+}  // namespace cotan

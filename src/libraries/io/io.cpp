@@ -1,0 +1,185 @@
+// Chooses a format, and names the file in whatever goes wrong.
+#include "libraries/io/formats.hpp"
+#include "libraries/io/refusal.hpp"
+
+#include <cotan/io.hpp>
+
+#include <set>
+
+namespace cotan {
+namespace detail {
+
+struct OpenFile {
+  std::filesystem::path path;
+  std::unique_ptr<const files::Archive> archive;
+};
+
+namespace files {
+
+void Archive::add_name(std::string_view name) {
+  if (!numbers.emplace(name, numbers.size()).second)
+    refuse("it has two arrays named {}", in_quotes(name));
+}
+
+namespace {
+
+using std::filesystem::path;
+
+[[noreturn]] void fail(std::string_view action, const path& file, std::string_view reason) {
+  constexpr std::size_t longest_path = 4096;
+  throw Error(
+      fmt::format("cannot {} {}: {}", action, in_quotes(file.native(), longest_path), reason));
+}
+
+std::unique_ptr<Archive> open_by_contents(InputFile file) {
+  // A .safetensors file has no magic, but its JSON starts here.
+  constexpr std::size_t brace = 8;
+  const std::string start = file.text(0, std::min<std::uint64_t>(file.size(), 32));
+  if (start.size() <= brace) refuse("it is truncated: it has only {} bytes", start.size());
+  if (start.starts_with(npy_magic)) return open_npy(std::move(file));
+  if (start[brace] == '{') return open_safetensors(std::move(file));
+  if (start.starts_with("PK")) return open_npz(std::move(file));
+  if (start.starts_with("version https://git-lfs"))
+    refuse("it is only Git LFS's pointer to the real file. Fetch that with git lfs pull");
+  refuse("it is not a .npy, .npz or .safetensors file: it starts with {}", in_quotes(start, 16));
+}
+
+// As in `3 arrays: "a", "b", "c"`.
+std::string describe_contents(const std::vector<std::string>& names) {
+  constexpr std::size_t most_listed = 8;
+  std::string text = fmt::format("{} array{}", names.size(), names.size() == 1 ? "" : "s");
+  for (std::size_t i = 0; i < std::min(names.size(), most_listed); ++i)
+    text += (i == 0 ? ": " : ", ") + in_quotes(names[i]);
+  return names.size() > most_listed ? text + " and others" : text;
+}
+
+template <class Result>
+Result ask(const io::Reader& reader, const OpenFile& file, std::string_view name,
+           Result (Archive::*question)(std::size_t) const) {
+  try {
+    const auto found = file.archive->numbers.find(name);
+    if (found == file.archive->numbers.end())
+      refuse("no array has that name. The file holds {}", describe_contents(reader.names()));
+    return (*file.archive.*question)(found->second);
+  } catch (const Refusal& reason) {
+    fail(fmt::format("load {} from", in_quotes(name)), file.path, reason.what());
+  }
+}
+
+std::vector<Member> members_of(const NamedLeaves& leaves) {
+  if (leaves.arrays.empty() && leaves.has_static_values)
+    refuse("only arrays are saved, and this holds none. Make one of C++ numbers with array(...)");
+  std::vector<Member> members;
+  std::set<std::string_view> names;
+  for (const auto& [name, array] : leaves.arrays) {
+    if (!names.insert(name).second) refuse("two arrays are named {}", in_quotes(name));
+    if (!array.has_value())
+      refuse("the Array {} is empty: it was default-constructed or moved from", in_quotes(name));
+    members.push_back({name, ArrayBytes(array)});
+  }
+  return members;
+}
+
+void write(const path& target, const NamedLeaves& leaves, const io::SaveOptions& options) {
+  const auto is = [&](std::string_view extension) { return target.native().ends_with(extension); };
+  if (!is(".npy") && !is(".npz") && !is(".safetensors"))
+    refuse("its name must end in .npy, .npz or .safetensors, which chooses the format");
+  if (options.compress && !is(".npz")) refuse("only a .npz file can be compressed");
+  if (!options.metadata.empty() && !is(".safetensors"))
+    refuse("only a .safetensors file can hold metadata");
+
+  const std::vector<Member> members = members_of(leaves);
+  AtomicFile file(target);
+  if (is(".npy"))
+    write_npy(file, members);
+  else if (is(".npz"))
+    write_npz(file, members, options.compress);
+  else
+    write_safetensors(file, members, options.metadata);
+  file.commit();
+}
+
+}  // namespace
+}  // namespace files
+
+void save_leaves(const std::filesystem::path& path, const NamedLeaves& leaves,
+                 const io::SaveOptions& options, Location location) {
+  const CallSite site(location);
+  try {
+    files::write(path, leaves, options);
+  } catch (const files::Refusal& reason) {
+    files::fail("save", path, reason.what());
+  }
+}
+
+}  // namespace detail
+
+namespace io {
+
+using namespace detail::files;
+using detail::CallSite;
+
+Reader::Reader(const std::filesystem::path& path, Location location) {
+  const CallSite site(location);
+  try {
+    file_ = std::make_shared<detail::OpenFile>(
+        detail::OpenFile{path, open_by_contents(InputFile(path))});
+  } catch (const Refusal& reason) {
+    fail("load", path, reason.what());
+  }
+}
+
+std::vector<std::string> Reader::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, number] : file_->archive->numbers) names.push_back(name);
+  return names;
+}
+
+bool Reader::contains(std::string_view name) const {
+  return file_->archive->numbers.contains(name);
+}
+
+Spec Reader::spec(std::string_view name, Location location) const {
+  const CallSite site(location);
+  return ask(*this, *file_, name, &Archive::spec);
+}
+
+Array Reader::load(std::string_view name, Location location) const {
+  const CallSite site(location);
+  return ask(*this, *file_, name, &Archive::load);
+}
+
+std::map<std::string, std::string> Reader::metadata() const { return file_->archive->metadata; }
+
+Array load(const std::filesystem::path& path, Location location) {
+  const CallSite site(location);
+  const Reader reader(path);
+  const std::vector<std::string> names = reader.names();
+  if (names.size() != 1)
+    fail("load", path,
+         fmt::format("it holds {}. Name one, or use load_all", describe_contents(names)));
+  return reader.load(names[0]);
+}
+
+Array load(const std::filesystem::path& path, std::string_view name, Location location) {
+  return Reader(path, location).load(name, location);
+}
+
+std::map<std::string, Array> load_all(const std::filesystem::path& path, Location location) {
+  const CallSite site(location);
+  const Reader reader(path);
+  const std::vector<std::string> names = reader.names();
+  for (const std::string& name : names) (void)reader.spec(name);  // a bad header comes out first
+  std::map<std::string, Array> arrays;
+  for (const std::string& name : names) arrays.emplace(name, reader.load(name));
+  return arrays;
+}
+
+void save(const std::filesystem::path& path,
+          std::initializer_list<std::pair<std::string, Array>> arrays, const SaveOptions& options,
+          Location location) {
+  detail::save_leaves(path, {arrays}, options, location);
+}
+
+}  // namespace io
+}  // namespace cotan
