@@ -2,6 +2,7 @@
 
 #include "compile/gpu/schedule.hpp"
 
+#include "compile/linalg/choose.hpp"
 #include "compile/plan.hpp"
 #include "compile/schedule/schedule.hpp"
 #include "compile/split.hpp"
@@ -25,7 +26,9 @@ void after(std::string_view pass, const Form& form, std::string_view dumped_as =
 loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols,
                               const GpuLowering* gpu) {
   after("tracing", traced);
-  Graph graph = simplify(traced, gpu == nullptr);
+  Graph graph = simplify(traced, gpu == nullptr, [&](const Application& op) {
+    return expand_linear_algebra(op, gpu != nullptr ? &gpu->target : nullptr);
+  });
   after("simplify", graph);
   contract_multiply_adds(graph);
   after("contract_multiply_adds", graph, "graph");

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
 #include "core/per_thread.hpp"
+#include "core/size_conditions.hpp"
 
 #include "ops/transfer.hpp"
 #include "runtime/compiled_program.hpp"
@@ -101,8 +102,9 @@ Graph graph_of(const Application& op, Sizes& sizes) {
   OperandSpecs specs;
   for (const ValueId input : graph.inputs) specs.push_back(&graph.spec(input));
   const Params params{op.params.ints, sizes.generalized(op.params.dims)};
-  graph.outputs = {
-      graph.add_node(op.primitive, graph.inputs, params, op.primitive.infer(specs, params), {})};
+  graph.add_node(op.primitive, graph.inputs, params, op.primitive.infer(specs, params), {});
+  const Node& node = graph.nodes.back();
+  for (std::size_t i = 0; i < node.result_count; ++i) graph.outputs.push_back(node.result_at(i));
   return graph;
 }
 
@@ -214,7 +216,8 @@ Kernel& kernel_for(const Application& op, Sizes& sizes) {
 
   static auto* const cache = new LruCache<Kernel>(cached_kernels);  // outlives globals
   std::shared_ptr<Kernel> kernel = cache->find_or_make(key, [&] {
-    (void)infer(op);  // so that an error shows the real sizes
+    (void)infer(op);           // so that an error shows the real sizes
+    const SizeConditions own;  // on the symbols, which mean nothing to a trace in progress
     return std::make_shared<Kernel>(graph_of(op, sizes), sizes.symbols(), options);
   });
   recent = {key, std::move(kernel)};
@@ -230,6 +233,7 @@ void run_on_gpu(const Application& op, const Placement& placement, Arrays& resul
       new LruCache<const CompiledProgram>(cached_kernels);  // outlives globals
   const std::shared_ptr<const CompiledProgram> compiled = cache->find_or_make(key, [&] {
     (void)infer(op);
+    const SizeConditions own;
     const Graph graph = graph_of(op, sizes);
     const GpuLowering lowering{sizes.with_likely_sizes(target_of(*placement.gpu)),
                                placement.by_value};
@@ -237,7 +241,7 @@ void run_on_gpu(const Application& op, const Placement& placement, Arrays& resul
         graph, without_locations(lower_for_gpu(graph, sizes.symbols(), lowering)), *placement.gpu,
         lowering.target);
   });
-  results.resize(1);
+  results.resize(compiled->program().outputs);
   compiled->run(op.operands, sizes.values.data(), results);
 }
 
@@ -272,8 +276,9 @@ void call_host(const Application& op, Gpu* gpu, Arrays& results) {
 void run_on_cpu(const Application& op, Arrays& results) {
   Sizes sizes(false);
   Kernel& kernel = kernel_for(op, sizes);
-  results.resize(1);
-  kernel.program_for(sizes.values.data()).run(op.operands, sizes.values.data(), results);
+  const CompiledProgram& compiled = kernel.program_for(sizes.values.data());
+  results.resize(compiled.program().outputs);
+  compiled.run(op.operands, sizes.values.data(), results);
 }
 
 void evaluate_at(const Application& op, const Placement& placement, Arrays& results) {

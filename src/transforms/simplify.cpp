@@ -8,10 +8,12 @@ namespace {
 // Rewrites each op as it is recorded. What a rewrite makes comes back through here.
 class SimplifyingTrace final : public Trace {
  public:
-  explicit SimplifyingTrace(bool is_for_cpu) : Trace(Mode::staging), is_for_cpu_(is_for_cpu) {}
+  SimplifyingTrace(bool is_for_cpu, const Expansion& for_device)
+      : Trace(Mode::staging), is_for_cpu_(is_for_cpu), for_device_(for_device) {}
 
   void record(const Application& op, Arrays& results) override {
     const Primitive& primitive = op.primitive;
+    if (for_device_ && !primitive.is_elementwise && !(results = for_device_(op)).empty()) return;
     Array simpler =
         primitive.is_elementwise && !primitive.can_fail ? before_broadcasting(op) : Array();
     if (!simpler.has_value() && primitive.simplify) simpler = primitive.simplify(op);
@@ -28,7 +30,7 @@ class SimplifyingTrace final : public Trace {
  private:
   [[nodiscard]] Params with_simple_regions(Params params) const {
     for (Region& region : params.regions) {
-      Graph simpler = simplify(*region, is_for_cpu_);
+      Graph simpler = simplify(*region, is_for_cpu_, for_device_);
       contract_multiply_adds(simpler);
       region = std::make_shared<const Graph>(std::move(simpler));
     }
@@ -78,13 +80,14 @@ class SimplifyingTrace final : public Trace {
   }
 
   bool is_for_cpu_;
+  const Expansion& for_device_;
   IndexSet recorded_;  // positions among the nodes
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph, bool is_for_cpu) {
-  SimplifyingTrace trace(is_for_cpu);
+Graph simplify(const Graph& graph, bool is_for_cpu, const Expansion& for_device) {
+  SimplifyingTrace trace(is_for_cpu, for_device);
   const Arrays inputs = trace.add_inputs_of(graph);
   return trace.finish(bind_graph(graph, inputs)).graph;
 }

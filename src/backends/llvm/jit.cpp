@@ -123,6 +123,11 @@ class Jit {
     return text;
   }
 
+  TileKernel locked_tile(const TileShape& shape, const Target& target) {
+    const std::lock_guard lock(mutex_);
+    return tile(shape, target);
+  }
+
   void release(orc::ResourceTrackerSP memory) {
     const std::lock_guard lock(mutex_);
     llvm::consumeError(memory->remove());
@@ -214,6 +219,10 @@ std::unique_ptr<loops::Runnable> compile_native(const loops::Program& program,
                                                 const Target& target) {
   (void)num_threads();  // a bad setting must be reported now: generated code cannot throw
   return std::make_unique<NativeCode>(program, target);
+}
+
+TileKernel compile_tile(const TileShape& shape, const Target& target) {
+  return Jit::get().locked_tile(shape, target);
 }
 
 }  // namespace cotan::detail
