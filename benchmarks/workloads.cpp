@@ -3,6 +3,7 @@
 
 #include "inputs.hpp"
 #include "layernorm.hpp"
+#include "ordering.hpp"
 
 #include <cotan/convolution.hpp>
 
@@ -170,6 +171,9 @@ const std::vector<Workload> workloads{
     {"mlp_step", [] { return mlp_step(false); }},
     {"mlp_tiny_step", mlp_tiny_step},
     {"cnn_step", cnn_step},
+    {"sort", measure_sort},
+    {"cumsum", measure_cumsum},
+    {"embedding_grad", measure_embedding_grad},
     {"scan_grad", scan_grad},
     {"hessian", hessian},
     {"per_example_grads", per_example_grads},

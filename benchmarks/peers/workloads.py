@@ -141,6 +141,33 @@ def layernorm_grad(peer: str) -> Call:
     return gradient(peer, lambda p: (layernorm(peer, *p) ** 3).sum(), params)
 
 
+def sort(peer: str) -> Call:
+    """The values of x[1000000] in order. PyTorch has no way to leave out their positions."""
+    (x,) = inputs(peer, spec(10**6))
+    if peer == "torch":
+        return lambda: (torch.sort(x).values,)
+    return bind(peer, lambda x: (jnp.sort(x, stable=False),), x)
+
+
+def cumsum(peer: str) -> Call:
+    """The running sum of y[1000000], which is made beforehand as |x|."""
+    (x,) = inputs(peer, spec(10**6))
+    return bind(peer, lambda y: (y.cumsum(0),), abs(x))
+
+
+def embedding_grad(peer: str) -> Call:
+    """The cotangent c[15625, 64] of table[ids], pulled back to table[15625, 64].
+
+    Inputs: table, c. ids[i] = i^2 mod 15619, so about half of the rows are read twice.
+    """
+    table, cotangent = inputs(peer, spec(15625, 64), spec(15625, 64))
+    ids = NAMESPACE[peer].arange(15625) ** 2 % 15619
+    if peer == "jax":
+        return bind(peer, lambda t, i, c: jax.vjp(lambda t: t[i], t)[1](c), table, ids, cotangent)
+    rows = F.embedding(ids, table.requires_grad_())  # only the backward pass is timed
+    return partial(torch.autograd.grad, rows, table, cotangent, retain_graph=True)
+
+
 def matmul(peer: str, n: int) -> Call:
     """a[n, n] @ b[n, n]."""
     return bind(peer, lambda a, b: (a @ b,), *inputs(peer, spec(n, n), spec(n, n)))
@@ -330,6 +357,7 @@ def scalar(peer: str, operations: int) -> Call:
 
 WORKLOADS: dict[str, Workload] = {
     **{f.__name__: f for f in (call, eager, gelu, softmax, layernorm_grad)},
+    **{f.__name__: f for f in (sort, cumsum, embedding_grad)},
     "matmul_1024": partial(matmul, n=1024),
     "matmul_64": partial(matmul, n=64),
     **{f.__name__: f for f in (mlp_step, mlp_tiny_step, cnn_step, transformer_step)},

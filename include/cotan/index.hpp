@@ -90,6 +90,13 @@ class [[nodiscard]] At {
   /// Where an index repeats, every value counts.
   Array add(Operand values, const IndexOptions& options = {}) const;
   Array subtract(Operand values, const IndexOptions& options = {}) const;
+  /// Its derivatives are right at zeros and at repeated indices too.
+  Array multiply(Operand values, const IndexOptions& options = {}) const;
+  /// Divides by the product of the values at each index. An array of integers becomes floats.
+  Array divide(Operand values, const IndexOptions& options = {}) const;
+  /// NaN if the element or any of its values is. Ties share the gradient.
+  Array min(Operand values, const IndexOptions& options = {}) const;
+  Array max(Operand values, const IndexOptions& options = {}) const;
 
  private:
   Array array_;
@@ -104,6 +111,20 @@ Array take_along_axis(Operand x, Operand indices, std::int64_t axis,
                       const IndexOptions& options = {});
 /// A new last axis of `classes` entries, 1 at each label. A label out of range gives only zeros.
 Array one_hot(Operand labels, Dim classes, std::optional<DType> dtype = {});
+
+/// Row `i` is the sum of the rows of `data` whose id is `i`. A negative id is out of range. With no
+/// `num_segments`, the ids are read to find it, which cannot be done under `jit`.
+Array segment_sum(Operand data, Operand segment_ids, std::optional<Dim> num_segments = {},
+                  const IndexOptions& options = {});
+/// As `segment_sum`. An empty segment gives 1.
+Array segment_prod(Operand data, Operand segment_ids, std::optional<Dim> num_segments = {},
+                   const IndexOptions& options = {});
+/// As `segment_sum`. An empty segment gives infinity, or the highest integer.
+Array segment_min(Operand data, Operand segment_ids, std::optional<Dim> num_segments = {},
+                  const IndexOptions& options = {});
+/// As `segment_sum`. An empty segment gives minus infinity, or the lowest integer.
+Array segment_max(Operand data, Operand segment_ids, std::optional<Dim> num_segments = {},
+                  const IndexOptions& options = {});
 
 template <class... Rest>
 At Array::at(const Index& a, const Index& b, const Index& c, const Rest&... rest) const {

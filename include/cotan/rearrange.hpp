@@ -36,8 +36,24 @@ Array stack(const std::vector<Array>& arrays, std::int64_t axis = 0,
 /// The inverse of `stack`.
 [[nodiscard]] std::vector<Array> unstack(Operand x, std::int64_t axis = 0);
 
-/// The positions that would sort `x` along an axis. The sort is stable, and puts NaN last.
-Array argsort(Operand x, std::int64_t axis = -1);
-Array sort(Operand x, std::int64_t axis = -1);
+struct SortOptions {
+  detail::NamedOnly named_only = {};
+  bool descending = false;
+  bool stable = true;  // whether equal elements must keep their order, also when descending
+};
+
+/// The positions that would sort `x` along an axis. NaN is above all else, and the zeros are equal.
+Array argsort(Operand x, std::int64_t axis = -1, const SortOptions& options = {});
+/// The elements at those positions.
+Array sort(Operand x, std::int64_t axis = -1, const SortOptions& options = {});
+/// The positions that would sort by the last key, its ties by the one before, and so on.
+Array lexsort(const std::vector<Array>& keys, std::int64_t axis = -1,
+              Location location = Location::current());
+
+struct TopK {
+  Array values, indices;
+};
+/// The first `k` entries of a stable, descending sort along an axis, and their positions.
+[[nodiscard]] TopK top_k(Operand x, Dim k, std::int64_t axis = -1);
 
 }  // namespace cotan

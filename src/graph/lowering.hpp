@@ -64,7 +64,7 @@ struct LoweringRule {
 
   /// The position in the only operand that the result's element is a copy of.
   std::function<Position(const Lowering&, const Position&)> view = {};
-  /// Whether the view needs its operand in memory, as it runs past the end of the last axis.
+  /// Whether an operand must be in memory, as for a view that runs past the end of the last axis.
   std::function<bool(const Shape& operand, const Shape& result)> needs_dense_operand = {};
 
   /// Reduces the only operand over the axes in `params.ints`.

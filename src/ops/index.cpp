@@ -276,6 +276,31 @@ Array At::subtract(Operand values, const IndexOptions& options) const {
   return add(-(converts_first ? adapt(values.array, array_.dtype()) : values.array), options);
 }
 
+Array At::multiply(Operand values, const IndexOptions& options) const {
+  const CallSite site(values.location);
+  return update(array_, indices_, Combine::multiply, values.array, options.mode);
+}
+
+Array At::divide(Operand values, const IndexOptions& options) const {
+  const CallSite site(values.location);
+  const DefaultDevice device(array_);
+  Array x = strengthen(array_);
+  promote("divide", Domain::floats, {&x, 1});
+  const Array wide = widened(x);
+  return narrowed(
+      wide / update(ones_like(wide), indices_, Combine::multiply, values.array, options.mode), x);
+}
+
+Array At::min(Operand values, const IndexOptions& options) const {
+  const CallSite site(values.location);
+  return update(array_, indices_, Combine::min, values.array, options.mode);
+}
+
+Array At::max(Operand values, const IndexOptions& options) const {
+  const CallSite site(values.location);
+  return update(array_, indices_, Combine::max, values.array, options.mode);
+}
+
 Array take(Operand x, Operand indices, std::optional<std::int64_t> axis,
            const IndexOptions& options) {
   const CallSite site(x.location);

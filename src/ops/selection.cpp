@@ -2,6 +2,7 @@
 
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
+#include "ops/scatter_slopes.hpp"
 
 #include <algorithm>
 
@@ -153,6 +154,13 @@ const Primitive gather_p{
     .takes_halves = true,
 };
 
+// Where no other thread writes at the same time.
+void store_combined(Combine how, const loops::Address& target, Value value) {
+  loops::Builder& out = *value.builder;
+  out.store(target,
+            how == Combine::set ? value : combine(reduction_of(how), out.load(target), value));
+}
+
 // Indices may repeat, so they are taken in order. The window at each is parallel.
 void lower_update(Lowering& at) {
   const Selection selection = selection_of(at.params());
@@ -168,15 +176,14 @@ void lower_update(Lowering& at) {
         const Value value = at.read_broadcast(1, source);
         const loops::Address target{
             buffer, flat_index(array_position(selection, windows, indices), at.result().shape)};
-        out.store(target, combine_of(at.params()) == Combine::add
-                              ? combine(loops::Reduction::sum, out.load(target), value)
-                              : value);
+        store_combined(combine_of(at.params()), target, value);
       });
     });
   });
 }
 
-// Every element at once. Sums are atomic, and of the writes to one place only the last one stores.
+// Every element at once. Of the writes to one place only the last one stores, and updates of any
+// other kind are atomic.
 class ParallelUpdate {
  public:
   explicit ParallelUpdate(Lowering& at)
@@ -186,8 +193,9 @@ class ParallelUpdate {
         among_(index_shape(at, 2)) {}
 
   void write() {
-    const bool adds = combine_of(at_.params()) == Combine::add, may_repeat = among_.count() != 1;
-    if (may_repeat && !adds) choose_winners();
+    const Combine how = combine_of(at_.params());
+    const bool may_repeat = among_.count() != 1;
+    if (may_repeat && how == Combine::set) choose_winners();
     const Value buffer = at_.result_buffer();
     at_.for_each(loops::LoopKind::parallel, selection_.shape(among_), [&](const Position& source) {
       Position windows, among_indices;
@@ -197,15 +205,13 @@ class ParallelUpdate {
       const loops::Address target{
           buffer, flat_index(array_position(selection_, windows, indices), at_.result().shape)};
       out_.branch(is_wanted(indices), [&] {
-        if (adds && may_repeat)
-          out_.atomic(loops::Reduction::sum, target, value);
-        else if (adds)
-          out_.store(target, combine(loops::Reduction::sum, out_.load(target), value));
-        else if (may_repeat)
+        if (!may_repeat)
+          store_combined(how, target, value);
+        else if (how != Combine::set)
+          out_.atomic(reduction_of(how), target, value);
+        else
           out_.branch(out_.load(winner(indices)) == turn(among_indices),
                       [&] { out_.store(target, value); });
-        else
-          out_.store(target, value);
       });
     });
   }
@@ -290,19 +296,22 @@ void transpose_update(Transposition& op, const RegionTransforms& /*unused*/) {
                          : cotangent);
 }
 
+Array update_jvp(const Tangents& op) {
+  const Combine how = combine_of(op.params);
+  if (how == Combine::multiply) return multiplying_update_jvp(op);
+  if (how == Combine::min || how == Combine::max) return extreme_update_jvp(op);
+  if (how == Combine::add && !op.tangents[1].has_value()) return op.tangents[0];
+  Arrays operands(op.operands);
+  operands[0] = or_zeros(op.tangents[0], spec_of(op[0]));
+  operands[1] = op.tangents[1].has_value() ? op.tangents[1] : constant_like(0, op[1]);
+  return bind_one(op.primitive, operands, op.params);
+}
+
 // Its operands are the array, the values and the indices.
 const Primitive update_p{
     .name = "update",
     .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {*in[0]}; },
-    .jvp =
-        [](const Tangents& op) {
-          if (!op.tangents[1].has_value() && combine_of(op.params) == Combine::add)
-            return op.tangents[0];
-          Arrays operands(op.operands);
-          operands[0] = op.tangents[0].has_value() ? op.tangents[0] : zeros_of(spec_of(op[0]));
-          operands[1] = op.tangents[1].has_value() ? op.tangents[1] : constant_like(0, op[1]);
-          return bind_one(op.primitive, operands, op.params);
-        },
+    .jvp = update_jvp,
     .transpose = transpose_update,
     .batch = batch_update,
     .lowering = {.kernel = lower_update,
@@ -311,43 +320,32 @@ const Primitive update_p{
     .takes_halves = true,
 };
 
-Value lower_checked_index(Lowering& at, const Position& position) {
-  const Value given = at.read(0, position), size = at.out().size(at.params().dims[0]);
-  const Value index = convert(given.dtype() == u64 ? min(given, INT64_MAX) : given, i64);
-  const Value wrapped = select(index < 0, index + size, index);
-  const Value is_in_range = bitcast(wrapped, u64) < bitcast(size, u64);  // a negative one is huge
-  const auto mode = static_cast<OutOfRange>(at.params().ints[0]);
-  if (mode == OutOfRange::clip) return max(min(wrapped, size - 1), 0);
-  if (mode == OutOfRange::error)
-    at.out().check(is_in_range, index, size, {out_of_range_message("{}", "{}"), at.location()});
-  return select(is_in_range, wrapped, mode == OutOfRange::error ? 0 : -1);
-}
-
-// Counting along an axis that is long enough needs no check, and leaves the index affine.
-Array drop_proven_check(const Application& op) {
-  Trace::Origin origin = Trace::origin_of(op[0]);
-  if (origin.primitive == &reshape_p) origin = Trace::origin_of(origin.operands[0]);
-  if (origin.primitive != &iota_p || !known_at_most(origin.params.dims[0] - op.params.dims[0], 0))
-    return {};
-  return reshape(iota(origin.params.dims[0], i64), shape_of(op[0]));
-}
-
-const Primitive checked_index_p{
-    .name = "checked_index",
-    .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {{i64, in[0]->shape}}; },
-    .simplify = drop_proven_check,
-    .lowering = {.element = lower_checked_index, .cost = 6},
-    .is_elementwise = true,
-    .can_fail = true,
-};
-
 bool is_whole(const Selection& selection, const Shape& shape) {
   return std::ranges::equal(selection.axes, shape, [](const Selection::Axis& axis, Dim size) {
     return axis.kind != Kind::indexed && axis.count == size && (axis.step == 1 || size == 1);
   });
 }
 
+Array combined(Combine how, const Array& old, const Array& values) {
+  switch (how) {
+    case Combine::set: break;
+    case Combine::add: return old + values;
+    case Combine::multiply: return old * values;
+    case Combine::min: return minimum(old, values);
+    case Combine::max: return maximum(old, values);
+  }
+  return values;
+}
+
 }  // namespace
+
+loops::Reduction reduction_of(Combine combine) {
+  using enum loops::Reduction;
+  return combine == Combine::add        ? sum
+         : combine == Combine::multiply ? product
+         : combine == Combine::min      ? min
+                                        : max;
+}
 
 Combine combine_of(const Params& params) { return static_cast<Combine>(params.ints[0]); }
 
@@ -367,17 +365,6 @@ Shape Selection::shape(const Shape& indices) const {
   return result;
 }
 
-std::string out_of_range_message(std::string_view index, std::string_view size) {
-  return fmt::format(
-      "index {} is out of range for an axis of size {}. To allow that, give at(...) an OutOfRange "
-      "mode",
-      index, size);
-}
-
-Array checked_index(const Array& positions, Dim size, OutOfRange mode) {
-  return bind_one(checked_index_p, {positions}, {{static_cast<std::int64_t>(mode)}, {size}});
-}
-
 Array read_selection(const Array& x, const Selection& selection, std::span<const Array> indices) {
   if (is_whole(selection, shape_of(x))) return reshape(x, selection.shape({}));
   // A skipped read still loads the first entry.
@@ -391,10 +378,14 @@ Array read_selection(const Array& x, const Selection& selection, std::span<const
 
 Array update_selection(const Array& x, const Selection& selection, std::span<const Array> indices,
                        Combine combine, const Array& values) {
-  if (is_whole(selection, shape_of(x))) {
-    const Array spread = reshape(broadcast_to(values, selection.shape({})), shape_of(x));
-    return combine == Combine::add ? x + spread : spread;
-  }
+  if (is_whole(selection, shape_of(x)))
+    return combined(combine, x, reshape(broadcast_to(values, selection.shape({})), shape_of(x)));
+  // Where no index can repeat, a read and a write have a derivative that costs no more than they
+  // do.
+  const auto is_single = [](const Array& index) { return shape_of(index).count() == 1; };
+  if (combine > Combine::add && !selection.may_skip && std::ranges::all_of(indices, is_single))
+    return update_selection(x, selection, indices, Combine::set,
+                            combined(combine, read_selection(x, selection, indices), values));
   if (combine != Combine::set && is_half(spec_of(x).dtype))
     return narrowed(update_selection(widened(x), selection, indices, combine, widened(values)), x);
   Arrays operands{x, values};

@@ -120,6 +120,19 @@ TEST_F(Schedule, SortsAreStable) {
                        waves({{0}, {1}, {2}, {257}, {3, 100}}));
 }
 
+TEST_F(Schedule, RunningTotalsAreCutIntoBlocks) {
+  // A running product's slope is a recurrence, whose blocks have factors as well as totals.
+  const Op slope = OP(grad([](Array x) { return sum(cumprod(1 + x / 64, 0)); })(a));
+  expect_same_for_each(slope, waves({{2100, 2}}));
+  expect_same_for_each(OP(cumsum((a * 9).astype(i32), -1)), waves({{70001}, {3, 97}}));
+  // Lanes that stop at different times each run these on a thread of their own.
+  const auto climb = [](Array row) {
+    return while_loop([](Array y) { return y(-1) < 40; },
+                      [](Array y) { return cummax(sort(y * 2 + 1.5)); }, row);
+  };
+  expect_same([&](const Arrays& in) { return Arrays{vmap(climb)(in[0])}; }, {wave({5, 70})});
+}
+
 TEST_F(Schedule, RandomBitsAreTheCpus) {
   const Function draws = [](const Arrays& in) {
     const auto [first, second] = random::split<2>(Key{in[0]});
@@ -162,6 +175,7 @@ TEST_F(Schedule, EagerKernelsAreGenericInSize) {
       {OP(a.T()), {{33, 65}, {129, 35}}},
       {OP(matmul(a, transpose(a))), {{33, 65}, {35, 129}}},
       {OP(argsort(a)), {{257}, {1025}}},
+      {OP(cumsum(a)), {{33001}, {40003}}},
       {OP(concatenate({a, a})), {{33}, {129}}}};
   for (const auto& [op, shapes] : cases)
     for (const Shape& shape : shapes) {

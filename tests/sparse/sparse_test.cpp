@@ -148,6 +148,8 @@ const Case cases[] = {
     EXACT(where(arange(12) % 3 == 0, x, flip(x))),
     EXACT(x* stop_gradient(flip(x)) + floor(x(0)) + (x(1) > 0)),
     EXACT(cumsum(grid(x), 1)),
+    EXACT(cumprod(grid(x), 0, {.reverse = true})),
+    EXACT(x.at({1, 5, 1}).multiply(x(slice(7, 10)))),
     EXACT(jit(OF_X(head(x) * tail(x)))(x)),
     EXACT(checkpoint(OF_X(head(x) * tail(x)))(x)),
     EXACT(vmap(OF_X(x(0) * x))(grid(x))),

@@ -1,5 +1,6 @@
 #include "transforms/sparsity/rules.hpp"
 
+#include "ops/cumulative.hpp"
 #include "ops/selection.hpp"
 
 namespace cotan::detail::sparsity {
@@ -128,6 +129,30 @@ Elements through_concatenate(const Use& op) {
   return Elements(std::move(each));
 }
 
+// Each total takes in the one before it, which in a recurrence has been multiplied by a factor.
+Elements through_running_total(const Use& op) {
+  const auto [axis, is_reverse] = Direction::of(op.params());
+  const bool has_factors = op.operand_count() == 2;
+  if (op[0].is_uniform() && !has_factors) return op[0];
+  const Shape& shape = op.result().shape;
+  const std::size_t length = shape[axis].value(), stride = strides_of(shape)[axis];
+  if (length == 1) return op[0];
+  std::vector<SetId> each(count_of(shape));
+  for (std::size_t turn = 0; turn < each.size(); ++turn) {
+    const std::size_t i = is_reverse ? each.size() - 1 - turn : turn;
+    const SetId before =
+        turn / stride % length == 0 ? zero : each[is_reverse ? i + stride : i - stride];
+    each[i] = op.sets.unite(has_factors ? op.sets.multiply(before, op[1][i]) : before, op[0][i]);
+  }
+  return Elements(std::move(each));
+}
+
+Elements through_sort(const Use& op) {
+  const Shape& shape = op.result().shape;
+  const Ints last{static_cast<std::int64_t>(shape.size()) - 1};
+  return broadcast(reduced(op.sets, op[0], shape, last), reduced_shape(shape, last, true), shape);
+}
+
 // These two read the params that ops/selection.cpp writes.
 // The elements that a gather or an update selects. An index that is not known may be any, so its
 // axis is taken as one entry, which stands for all.
@@ -228,6 +253,10 @@ Elements apply_rule(Sets& sets, const Graph& graph, const Node& node, std::span<
   if (name == "concatenate") return through_concatenate(op);
   if (name == "gather") return through_gather(op);
   if (name == "update") return through_update(op);
+  if (name == "sort") return through_sort(op);
+  if (name == "cumsum" || name == "cumprod" || name == "cummin" || name == "cummax" ||
+      name == "recurrence")
+    return through_running_total(op);
 
   SetId all = independent;
   for (const Fact& operand : operands) all = sets.unite(all, total(sets, operand.elements));
