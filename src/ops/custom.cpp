@@ -204,51 +204,76 @@ Dual linearize_vjp_rule(const Application& op, ArraySpan tangents,
           scattered(bind_all(pullback_p, operands, {.payload = pullback}), pullback->is_float)};
 }
 
-// Applies functions of one lane to a batch in which every array has the batch axis.
-struct Lanes {
-  const RegionTransforms* transforms;
-  Dim size;
-
-  [[nodiscard]] Arrays apply(const Graph& graph, ArraySpan batched, Batch others) const {
-    Batch inputs{Arrays(batched), Flags(batched.size(), true)};
-    inputs.values.append(others.values);
-    inputs.is_batched.insert(inputs.is_batched.end(), others.is_batched.begin(),
-                             others.is_batched.end());
-    Batch outputs = transforms->batch(graph, inputs, size);
-    for (std::size_t i = 0; i < outputs.values.size(); ++i)
-      if (!outputs.is_batched[i]) outputs.values[i] = spread(outputs.values[i], size);
-    return outputs.values;
-  }
-
-  /// `f` gets the two lists' lanes, of these types, and gives two lists too.
-  [[nodiscard]] Dual apply(FunctionRef<Dual(ArraySpan, ArraySpan)> f, ArraySpan first,
-                           ArraySpan second, std::span<const Spec> specs) const {
-    std::size_t split = 0;
-    const ClosedGraph lane = trace_function(specs, [&](ArraySpan in) {
-      Dual out = f(in.first(first.size()), in.subspan(first.size()));
-      split = out.primals.size();
-      out.primals.append(out.tangents);
-      return out.primals;
-    });
-    Arrays both(first);
-    both.append(second);
-    const Arrays outputs = apply(lane.graph, both, {Arrays(std::span(lane.captures)), {}});
-    return {Arrays(ArraySpan(outputs).first(split)), Arrays(ArraySpan(outputs).subspan(split))};
-  }
-};
+Batch joined(Batch first, const Batch& second) {
+  first.values.append(second.values);
+  first.is_batched.insert(first.is_batched.end(), second.is_batched.begin(),
+                          second.is_batched.end());
+  return first;
+}
 
 std::vector<Spec> joined(std::vector<Spec> first, const std::vector<Spec>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
-JvpRule batched(const JvpRule& rule, Lanes lanes, const std::vector<Spec>& arguments) {
-  return [=](ArraySpan primals, ArraySpan tangents) {
-    return lanes.apply(rule, primals, tangents, joined(arguments, arguments));
+std::pair<Batch, Batch> split(const Batch& batch, std::size_t count) {
+  const auto middle = batch.is_batched.begin() + static_cast<std::ptrdiff_t>(count);
+  return {{Arrays(ArraySpan(batch.values).first(count)), Flags(batch.is_batched.begin(), middle)},
+          {Arrays(ArraySpan(batch.values).subspan(count)), Flags(middle, batch.is_batched.end())}};
+}
+
+// Applies a rule for one lane to a batch. Every result has the batch axis, while an argument that
+// the lanes share stays shared, as it may be large.
+struct Lanes {
+  const RegionTransforms* transforms;
+  Dim size;
+  std::vector<Spec> arguments;  // of one lane
+  Flags is_batched;
+
+  [[nodiscard]] Batch of(ArraySpan values) const { return {Arrays(values), is_batched}; }
+
+  [[nodiscard]] Arrays spread_all(Batch batch) const {
+    for (std::size_t i = 0; i < batch.values.size(); ++i)
+      if (!batch.is_batched[i]) batch.values[i] = spread(batch.values[i], size);
+    return batch.values;
+  }
+
+  /// `f` gets the two lists' lanes, of these types, and gives two lists too.
+  [[nodiscard]] std::pair<Batch, Batch> apply(FunctionRef<Dual(ArraySpan, ArraySpan)> f,
+                                              const Batch& first, const Batch& second,
+                                              std::span<const Spec> specs) const {
+    std::size_t count = 0;
+    const ClosedGraph lane = trace_function(specs, [&](ArraySpan in) {
+      Dual out = f(in.first(first.values.size()), in.subspan(first.values.size()));
+      count = out.primals.size();
+      out.primals.append(out.tangents);
+      return out.primals;
+    });
+    const Batch captures{Arrays(std::span(lane.captures)), Flags(lane.captures.size(), false)};
+    const Batch outputs =
+        transforms->batch(lane.graph, joined(joined(first, second), captures), size);
+    return split(outputs, count);
+  }
+
+  /// The cotangent of a shared argument is the sum of the lanes'.
+  [[nodiscard]] Arrays gather_cotangents(const Batch& each) const {
+    Arrays cotangents = spread_all(each);
+    for (std::size_t i = 0; i < cotangents.size(); ++i)
+      if (!is_batched[i])
+        cotangents[i] = cast(sum(cotangents[i], 0), arguments[i].dtype, arguments[i].weak);
+    return cotangents;
+  }
+};
+
+JvpRule batched(const JvpRule& rule, const Lanes& lanes) {
+  return [=](ArraySpan primals, ArraySpan tangents) -> Dual {
+    const auto [results, pushed] = lanes.apply(rule, lanes.of(primals), lanes.of(tangents),
+                                               joined(lanes.arguments, lanes.arguments));
+    return {lanes.spread_all(results), lanes.spread_all(pushed)};
   };
 }
 
-VjpRule batched(const VjpRule& rule, Lanes lanes, const std::vector<Spec>& arguments) {
+VjpRule batched(const VjpRule& rule, const Lanes& lanes) {
   return {[=](ArraySpan primals) -> VjpRule::Forwarded {
     VjpRule::Backward backward;
     std::vector<Spec> specs;
@@ -258,12 +283,13 @@ VjpRule batched(const VjpRule& rule, Lanes lanes, const std::vector<Spec>& argum
       specs = joined(specs_of(one.residuals), specs_of(one.results));
       return Dual{one.results, one.residuals};
     };
-    const auto [results, residuals] = lanes.apply(forward, primals, {}, arguments);
-    return {results, residuals, [=](ArraySpan saved, ArraySpan cotangents) {
-              return lanes
-                  .apply([&](ArraySpan a, ArraySpan b) { return Dual{backward(a, b), {}}; }, saved,
-                         cotangents, specs)
-                  .primals;
+    const auto [results, residuals] = lanes.apply(forward, lanes.of(primals), {}, lanes.arguments);
+    return {lanes.spread_all(results), residuals.values,
+            [=, is_batched = residuals.is_batched](ArraySpan saved, ArraySpan cotangents) {
+              const auto one = [&](ArraySpan a, ArraySpan b) { return Dual{backward(a, b), {}}; };
+              const Batch seeds{Arrays(cotangents), Flags(cotangents.size(), true)};
+              return lanes.gather_cotangents(
+                  lanes.apply(one, {Arrays(saved), is_batched}, seeds, specs).first);
             }};
   }};
 }
@@ -272,17 +298,15 @@ template <class Rule>
 Batch batch_custom(const Batching& op, const RegionTransforms& transforms) {
   const auto& payload = op.params.payload_as<RulePayload<Rule>>();
   const Graph& body = *op.params.regions[0];
-  const Lanes lanes{&transforms, op.size};
-  Arrays arguments;
-  for (std::size_t i = 0; i < payload.arguments; ++i) arguments.push_back(op.spread(i));
-  const Batch captures{Arrays(op.operands.subspan(payload.arguments)),
-                       Flags(op.is_batched.begin() + static_cast<std::ptrdiff_t>(payload.arguments),
-                             op.is_batched.end())};
-  const Rule rule =
-      batched(payload.rule, lanes, specs_at(body, std::span(body.inputs).first(payload.arguments)));
-  return {bind_custom(
-              op.primitive, [&](ArraySpan in) { return lanes.apply(body, in, captures); }, rule,
-              arguments),
+  const std::pair<Batch, Batch> operands =
+      split({Arrays(op.operands), op.is_batched}, payload.arguments);
+  const Lanes lanes{&transforms, op.size,
+                    specs_at(body, std::span(body.inputs).first(payload.arguments)),
+                    operands.first.is_batched};
+  const auto run = [&](ArraySpan in) {
+    return lanes.spread_all(transforms.batch(body, joined(lanes.of(in), operands.second), op.size));
+  };
+  return {bind_custom(op.primitive, run, batched(payload.rule, lanes), operands.first.values),
           Flags(body.outputs.size(), true)};
 }
 

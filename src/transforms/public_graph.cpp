@@ -5,6 +5,7 @@
 #include "ops/expect.hpp"
 #include "ops/loop.hpp"
 
+#include <cotan/detail/closure.hpp>
 #include <cotan/extend.hpp>
 
 #include <ostream>
@@ -146,6 +147,11 @@ cotan::Graph record_graph(std::span<const Array> examples,
   const BlameScope users_own_lines{Location()};
   const DefaultDevice device(examples);
   return trace_graph(specs_of(examples), f);
+}
+
+OpenGraph open_captures(const cotan::Graph& graph) {
+  const GraphData& data = GraphAccess::data(graph);
+  return {GraphAccess::wrap(data.graph, {}, data.conditions), data.captures};
 }
 
 cotan::Graph rewrite(const cotan::Graph& graph, RewriteRule rule) {
