@@ -63,13 +63,19 @@ def digest(values: Any) -> list[float]:
     return [int(np.sum(values.astype(np.int64) * w)) for w in weights]
 
 
+def joined(*results: Any) -> Any:
+    """The elements of each result and then its sizes, as in tests/ops/numpy_rows.cpp."""
+    parts = [(x.ravel(), jax.numpy.array(x.shape, x.dtype)) for x in results]
+    return jax.numpy.concatenate([part for pair in parts for part in pair])
+
+
 def evaluate(expression: str, call: str, dtype: str) -> Any:
     with jax.enable_x64(dtype.endswith("64")):
         operands = {
             "abc"[position]: jax.numpy.asarray(make_operand(text, position, dtype))
             for position, text in enumerate(call.split())
         }
-        return np.asarray(eval(expression, NAMES | operands))
+        return np.asarray(eval(expression, NAMES | operands | {"joined": joined}))
 
 
 def dtype_name(dtype: Any) -> str:

@@ -1,4 +1,5 @@
 // NumPy's index expressions, turned into Selections.
+#include "ops/composed/mask.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
 #include "ops/selection.hpp"
@@ -16,6 +17,10 @@ struct IndexAccess {
   static const Slice& range(const Index& index) { return index.range_; }
   static Array positions(const Index& index) {
     return index.kind_ == Kind::array ? index.array_ : Array(*index.range_.start);
+  }
+  /// How many axes it covers if it is a mask, and otherwise 0.
+  static std::size_t mask_rank(const Index& index) {
+    return index.kind_ == Kind::array && index.array_.dtype() == bool_ ? index.array_.ndim() : 0;
   }
   static Location location(std::span<const Index> indices) {
     return indices.empty() ? Location() : indices[0].location_;
@@ -86,8 +91,10 @@ class Resolved {
     const auto count = [&](Kind kind) {
       return static_cast<std::size_t>(std::ranges::count(indices, kind, IndexAccess::kind));
     };
-    const std::size_t given = indices.size() - count(Kind::new_axis) - count(Kind::rest),
-                      rank = array.shape.size();
+    const std::size_t rank = array.shape.size();
+    std::size_t given = indices.size() - count(Kind::new_axis) - count(Kind::rest);
+    for (const Index& index : indices)
+      if (const std::size_t covered = IndexAccess::mask_rank(index)) given += covered - 1;
     if (given > rank) fail("{} indices are too many for {}", given, array);
     if (count(Kind::rest) > 1) fail("an index can hold only one ellipsis");
     selection.may_skip = mode == OutOfRange::fill;
@@ -101,7 +108,10 @@ class Resolved {
       if (picks && !in_run) place = ++runs == 1 ? shape.size() : 0;
       in_run = picks;
       if (kind == Kind::position && add_named_point(*IndexAccess::range(index).start)) continue;
-      if (picks)
+      if (IndexAccess::mask_rank(index) > 0)
+        for (In along : mask_indices(IndexAccess::positions(index), array, selection.axes.size()))
+          pick(along);
+      else if (picks)
         pick(IndexAccess::positions(index));
       else if (kind == Kind::slice)
         add_window(IndexAccess::range(index));
@@ -304,6 +314,8 @@ Array At::max(Operand values, const IndexOptions& options) const {
 Array take(Operand x, Operand indices, std::optional<std::int64_t> axis,
            const IndexOptions& options) {
   const CallSite site(x.location);
+  if (indices.array.dtype() == bool_)
+    fail("take needs integers, not {}. To choose by a mask, use compress", spec_of(indices.array));
   const Array source = axis ? x.array : ravel(x);
   std::vector<Index> entries(resolve_axis("take", axis.value_or(0), spec_of(source)), all);
   entries.emplace_back(indices.array);
@@ -314,6 +326,7 @@ Array take_along_axis(Operand x, Operand indices, std::int64_t axis, const Index
   const CallSite site(x.location);
   const DefaultDevice device(x.array);
   const Spec &spec = spec_of(x.array), &given = spec_of(indices.array);
+  if (given.dtype == bool_) fail("take_along_axis needs integers, not {}", given);
   const Ints along = resolve_axes("take_along_axis", axis, spec);
   bool matches = given.shape.size() == spec.shape.size();
   for (std::size_t i = 0; matches && i < spec.shape.size(); ++i) {
