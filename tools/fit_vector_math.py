@@ -235,15 +235,19 @@ def print_table(name: str, comment: str, numbers: dict[int, list[Real]]) -> None
     print(f"/// {comment}\ninline constexpr Table {name}{{{', '.join(fields)}}};\n")
 
 
+def print_fit(fit: Fit) -> None:
+    solved = {bits: solve(fit, bits) for bits in fit.terms}
+    errors = " and ".join(f"2^{float(mp.log(e, 2)):.1f}" for _, e in solved.values())
+    rows = {bits: coefficients for bits, (coefficients, _) in solved.items()}
+    print_table(f"{fit.name}_fit", f"{fit.formula}, to {errors}.", rows)
+
+
 def main() -> None:
     print(HEADER)
     for name, (comment, parts) in SPLITS.items():
         print_table(f"{name}_parts", comment, parts)
     for fit in FITS:
-        solved = {bits: solve(fit, bits) for bits in fit.terms}
-        errors = " and ".join(f"2^{float(mp.log(e, 2)):.1f}" for _, e in solved.values())
-        rows = {bits: coefficients for bits, (coefficients, _) in solved.items()}
-        print_table(f"{fit.name}_fit", f"{fit.formula}, to {errors}.", rows)
+        print_fit(fit)
     print("}  // namespace cotan::detail::vector_math")
 
 

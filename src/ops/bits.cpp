@@ -1,6 +1,7 @@
 // Operations on the bits of integers.
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
+#include "ops/threefry.hpp"
 
 namespace cotan {
 namespace detail {
@@ -11,25 +12,6 @@ using loops::Value;
 
 int width_of(Value x) { return 8 * static_cast<int>(itemsize(x.dtype())); }
 Value is_valid_count(Value count) { return (count >= 0) & (count < width_of(count)); }
-
-// Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
-Value threefry(Value key, Value counter) {
-  const auto high = [](Value pair) { return convert(pair >> 32, u32); };
-  const auto low = [](Value pair) { return convert(pair, u32); };
-  constexpr int rotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
-  const Value keys[] = {high(key), low(key), high(key) ^ low(key) ^ 0x1BD11BDA};
-
-  Value x = high(counter) + keys[0], y = low(counter) + keys[1];
-  for (int group = 1; group <= 5; ++group) {
-    for (const int rotation : rotations[(group - 1) % 2]) {
-      x = x + y;
-      y = ((y << rotation) | (y >> (32 - rotation))) ^ x;
-    }
-    x = x + keys[group % 3];
-    y = y + (keys[(group + 1) % 3] + group);
-  }
-  return (convert(x, u64) << 32) | convert(y, u64);
-}
 
 const Primitive and_p = elementwise("bitwise_and").lower(Op::bit_and);
 const Primitive or_p = elementwise("bitwise_or").lower(Op::bit_or);

@@ -1,12 +1,13 @@
 // The steps that the vector functions are made of. Each works on f32 and on f64.
 #pragma once
 
-#include "loops/builder.hpp"
+#include "loops/polynomial.hpp"
 
 #include <limits>
 
 namespace cotan::detail::vector_math {
 
+using loops::Table;
 using loops::Value;
 using loops::ValueOrNumber;
 
@@ -26,16 +27,6 @@ inline double by_dtype(Value x, double for_f32, double for_f64) {
   return x.dtype() == f32 ? for_f32 : for_f64;
 }
 
-/// The coefficients of a polynomial from the constant up, or a constant as a sum of parts.
-struct Table {
-  std::initializer_list<double> for_f32 = {}, for_f64 = {};
-
-  [[nodiscard]] std::span<const double> like(Value x) const {
-    return x.dtype() == f32 ? for_f32 : for_f64;
-  }
-};
-
-Value polynomial(Value x, const Table& coefficients);
 /// `x + x^3 P(x^2)`, which keeps the sign of a zero.
 Value odd_polynomial(Value x, const Table& coefficients);
 /// `x - n * constant`, a part at a time.

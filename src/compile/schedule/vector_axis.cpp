@@ -94,7 +94,9 @@ class Chooser {
     Survey survey;
     kernel_.walk(loop.body, [&](Id, const Instr& instr) {
       const std::size_t bytes = itemsize(instr.type.dtype);
-      if (instr.op == Op::loop)
+      if (instr.is_loop(LoopKind::open))
+        survey.can_vectorize &= !inside[instr.operands[0]] && !inside[instr.operands[1]];
+      else if (instr.op == Op::loop)
         survey.can_vectorize &= kernel_.extent_of(instr).has_value();
       else
         survey.can_vectorize &= !instr.has_body() && instr.op != Op::offset;

@@ -120,6 +120,10 @@ class Vectorizer final : public Rewriter {
       rewrite_access(id, instr);
     else if (instr.op == Op::allocate)
       mapped(id) = to.allocate(instr.type.dtype, instr.size() * lanes_);
+    else if (instr.is_loop(LoopKind::open))
+      rewrite_open_loop(id);
+    else if (instr.op == Op::leave)
+      leave_in_lanes(in[0]);
     else if (instr.op == Op::math && std::ranges::any_of(in, is_vector))
       mapped(id) = emit_vector_math(instr.math(), in, target_);
     else if (instr.op == Op::check && mask_.exists() && is_vector(in[0]))
@@ -128,18 +132,44 @@ class Vectorizer final : public Rewriter {
       copy(id);
   }
 
+  // The lanes step together. One that leaves is masked off, and the loop ends with the last.
+  void rewrite_open_loop(Id id) {
+    const Value outer_mask = mask_;
+    const Address outer_running =
+        std::exchange(running_, {to.allocate(bool_, lanes_), affine(to.lane_index(lanes_))});
+    to.store(running_, mask_.exists() ? mask_ : to.constant(true, bool_));
+    const Instr& loop = from[id];
+    to.loop(LoopKind::open, mapped(loop.operands[0]), mapped(loop.operands[1]), loop.step(),
+            [&](Value counter) {
+              mask_ = to.load(running_);
+              inline_block(loop.body, {&counter, 1});
+            });
+    running_ = outer_running;
+    mask_ = outer_mask;
+  }
+
+  void leave_in_lanes(Value condition) {
+    mask_ = mask_ & !condition;
+    to.store(running_, mask_);
+    to.leave_if(!to.reduce_lanes(Reduction::max, mask_));
+  }
+
   void rewrite_access(Id id, const Instr& instr) {
     Address address = address_of(instr);
     Value mask = mask_;
+    const bool is_in_open_loop = running_.buffer.exists();
     if (inside_[instr.operands[0]]) {  // each lane has its own copy, and they are interleaved
+      // A mask would keep a variable out of registers. But a lane that has left may index anything.
+      if (!is_in_open_loop || address.index.is_constant()) mask = {};
       address.index = address.index * lanes_ + affine(to.lane_index(lanes_));
-      mask = {};
     }
     if (instr.op == Op::load) {
       mapped(id) = to.load(address, mask);
       return;
     }
-    const Value value = mapped(instr.operands[1]);
+    Value value = mapped(instr.operands[1]);
+    if (is_in_open_loop && !mask.exists())
+      value = select(mask_, value, instr.op == Op::store ? to.load(address) : identity_for(instr));
     if (instr.op == Op::store) return to.store(address, value, mask);
 
     const auto is_varying = [&](const Term& term) {
@@ -162,6 +192,7 @@ class Vectorizer final : public Rewriter {
   ValueTable<bool> inside_;
   int lanes_ = 1;
   Value mask_;
+  Address running_;  // the lanes that have yet to leave the innermost open loop, if there is one
   std::vector<Accumulator> accumulators_;
 };
 

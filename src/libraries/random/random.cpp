@@ -1,5 +1,7 @@
 // Keys and draws, on the public API alone. The layout of the bits is that of JAX's default
 // generator: element `i` of a draw is the hash of the key and `i`.
+#include "libraries/random/draws.hpp"
+
 #include <cotan/cotan.hpp>
 
 #include <cmath>
@@ -9,8 +11,6 @@ namespace cotan::random {
 namespace {
 
 using detail::CallSite;
-
-std::string describe(const Array& x) { return to_string(Spec{x.dtype(), x.shape()}); }
 
 Array joined_words(const Key& key) {
   if (key.words.dtype() != u32 || key.words.shape() != Shape{2})
@@ -37,13 +37,40 @@ void require_integer_scalar(const std::string& what, const Array& x) {
     throw Error(what + " must be an integer scalar, not " + describe(x));
 }
 
+// Random digits under the exponent of 1 give a number in [1, 2). For bf16, JAX draws only a byte.
+Array unit_interval(const Key& key, const Shape& shape, DType dtype) {
+  const DType word = dtype == f64 ? u64 : dtype == f32 ? u32 : u16;
+  const int spare_bits = dtype == f64 ? 12 : dtype == f32 ? 9 : dtype == f16 ? 6 : 1;
+  const Array digits = right_shift(bits(key, shape, dtype == bf16 ? u8 : word), spare_bits);
+  return bitcast_convert_type(digits | bitcast_convert_type(scalar(1.0, dtype), word), dtype) - 1;
+}
+
+}  // namespace
+
 DType float_dtype(const std::string& op, std::optional<DType> dtype) {
-  if (dtype && *dtype != f32 && *dtype != f64)
+  if (dtype && !is_floating(*dtype))
     throw Error(op + " gives floats, not " + std::string(to_string(*dtype)));
   return dtype.value_or(default_float());
 }
 
-}  // namespace
+Shape shape_of_draws(const std::string& op, const Shape& wanted, const Shape& of_parameters) {
+  if (wanted.empty()) return of_parameters;
+  bool fits = of_parameters.size() <= wanted.size();
+  for (std::size_t i = 1; fits && i <= of_parameters.size(); ++i) {
+    const Dim own = of_parameters[of_parameters.size() - i], size = wanted[wanted.size() - i];
+    fits = own == 1 || !known_to_differ(own, size);
+  }
+  if (!fits)
+    throw Error(op + " cannot broadcast parameters of shape " + to_string(of_parameters) +
+                " to draws of shape " + to_string(wanted));
+  return wanted;
+}
+
+Key beside(const Key& key, std::initializer_list<Array> parameters) {
+  for (const Array& x : parameters)
+    if (x.device() != cpu()) return {key.words.to(x.device())};
+  return key;
+}
 
 Key key(Operand seed) {
   const CallSite site(seed.location);
@@ -80,11 +107,8 @@ Array bits(const Key& key, const Shape& shape, DType dtype, Location location) {
 Array uniform(const Key& key, const Shape& shape, const UniformOptions& options,
               Location location) {
   const CallSite site(location);
-  const DType dtype = float_dtype("uniform", options.dtype), word = dtype == f32 ? u32 : u64;
-  // Random digits under the exponent of 1 give a number in [1, 2).
-  const Array digits = right_shift(bits(key, shape, word), dtype == f32 ? 9 : 12);
-  const Array unit =
-      bitcast_convert_type(digits | bitcast_convert_type(scalar(1.0, dtype), word), dtype) - 1;
+  const DType dtype = float_dtype("uniform", options.dtype);
+  const Array unit = unit_interval(key, shape, dtype);
   const Array low = options.minval.astype(dtype), high = options.maxval.astype(dtype);
   const Array span = high - low;
   // Broadcasting only checks a shape here, and a scalar would take its own device along.
@@ -97,11 +121,10 @@ Array uniform(const Key& key, const Shape& shape, DType dtype, Location location
 
 Array normal(const Key& key, const Shape& shape, std::optional<DType> dtype, Location location) {
   const CallSite site(location);
-  const DType chosen = float_dtype("normal", dtype);
-  const double above_minus_one =
-      chosen == f32 ? std::nextafter(-1.0F, 0.0F) : std::nextafter(-1.0, 0.0);
-  return std::numbers::sqrt2 *
-         erfinv(uniform(key, shape, {.dtype = chosen, .minval = above_minus_one}));
+  // A half's own few uniform values would cut the tails short.
+  const DType result = float_dtype("normal", dtype), working = working_dtype(result);
+  const Array u = uniform(key, shape, {.dtype = working, .minval = epsilon_of(working) / 2 - 1});
+  return (std::numbers::sqrt2 * erfinv(u)).astype(result);
 }
 
 Array permutation(const Key& key, Operand x, std::int64_t axis) {

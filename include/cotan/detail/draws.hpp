@@ -1,0 +1,21 @@
+// The primitives behind <cotan/samplers.hpp>. Each u64 of `seeds` is the key of one element's own
+// stream. An invalid parameter gives NaN.
+#pragma once
+
+#include <cotan/array.hpp>
+
+namespace cotan::detail {
+
+/// These have the dtype of `a`, which is f32 or f64, and are differentiable in it.
+Array draw_gamma(const Array& seeds, const Array& a);
+Array draw_log_gamma(const Array& seeds, const Array& a);
+/// These give whole numbers, as f64.
+Array draw_poisson(const Array& seeds, const Array& rate);
+Array draw_binomial(const Array& seeds, const Array& n, const Array& p);
+
+/// What the parameters of a draw must meet, where it gives integers and so cannot be NaN.
+enum class Requirement : std::uint8_t { rate, logits, weights };
+/// `integers`, or an Error where `holds` is false. Like an index check, it is not an effect.
+Array required(Requirement requirement, const Array& holds, const Array& integers);
+
+}  // namespace cotan::detail
