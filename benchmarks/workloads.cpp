@@ -3,6 +3,7 @@
 
 #include "inputs.hpp"
 #include "layernorm.hpp"
+#include "linear_algebra.hpp"
 #include "ordering.hpp"
 
 #include <cotan/convolution.hpp>
@@ -177,5 +178,7 @@ const std::vector<Workload> workloads{
     {"scan_grad", scan_grad},
     {"hessian", hessian},
     {"per_example_grads", per_example_grads},
+    {"gp_grad", gp_grad},
+    {"small_solves", small_solves},
     {"mlp_step_named", [] { return mlp_step(true); }},
 };

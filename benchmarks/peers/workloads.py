@@ -335,6 +335,17 @@ def gp_grad(peer: str) -> Call:
     return gradient(peer, log_likelihood, [h], x, y)
 
 
+def small_solves(peer: str) -> Call:
+    """x[k] = solve(a[k] + 4 J, b[k]), where J is the identity with its rows reversed.
+
+    Inputs: a[10000, 6, 6] of scale 0.5, b[10000, 6].
+    """
+    xp = NAMESPACE[peer]
+    a, b = inputs(peer, spec(10_000, 6, 6, scale=0.5), spec(10_000, 6))
+    shift = xp.asarray(4 * np.eye(6, dtype=np.float32)[::-1])
+    return bind(peer, lambda a, b: (xp.linalg.solve(a + shift, b[..., None])[..., 0],), a, b)
+
+
 def scalar_expression(xp: Any, x: Array, operations: int) -> Array:
     v = [x[i] for i in range(16)]
     for i in range(16, 16 + operations // 4):
@@ -361,7 +372,7 @@ WORKLOADS: dict[str, Workload] = {
     "matmul_1024": partial(matmul, n=1024),
     "matmul_64": partial(matmul, n=64),
     **{f.__name__: f for f in (mlp_step, mlp_tiny_step, cnn_step, transformer_step)},
-    **{f.__name__: f for f in (scan_grad, hessian, per_example_grads, gp_grad)},
+    **{f.__name__: f for f in (scan_grad, hessian, per_example_grads, gp_grad, small_solves)},
     "scalar_1k": partial(scalar, operations=1_000),
     "scalar_10k": partial(scalar, operations=10_000),
 }
