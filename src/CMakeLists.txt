@@ -8,14 +8,19 @@ file(GLOB_RECURSE llvm_sources CONFIGURE_DEPENDS backends/llvm/*.cpp)
 if(COTAN_USE_LLVM)
   cotan_require_llvm()
   list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/backends/no_llvm.cpp)
-  set_source_files_properties(${llvm_sources}
-    PROPERTIES COMPILE_OPTIONS "-isystem${COTAN_LLVM_INCLUDE_DIR}")
+  include_directories(SYSTEM ${COTAN_LLVM_INCLUDE_DIR})
 else()
   list(REMOVE_ITEM sources ${llvm_sources})
 endif()
 
 add_library(cotan SHARED ${sources})
 add_library(cotan::cotan ALIAS cotan)
+if(COMMAND cotan_join_sources)
+  cotan_join_sources(cotan)
+endif()
+# These see the public Graph, whose name the others use for detail::Graph.
+set_source_files_properties(ops/buffers.cpp ops/expect.cpp ops/user_primitive.cpp
+  PROPERTIES UNITY_GROUP public_graph)
 set_target_properties(cotan PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
@@ -46,7 +51,3 @@ target_link_options(cotan PRIVATE LINKER:-Bsymbolic-functions)
 target_precompile_headers(cotan PRIVATE
   <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
   <variant> <vector> <fmt/format.h>)
-# For lint, where parsing is most of the time. In a build it would hide missing includes.
-if(COTAN_PRECOMPILE_OWN_HEADERS)
-  target_precompile_headers(cotan PRIVATE loops/rewriter.hpp ops/ops.hpp)
-endif()

@@ -23,6 +23,7 @@ struct Literal {
 template <class C>
 concept NumberRange = requires(const C& c) {
   requires Number<std::remove_cvref_t<decltype(*std::data(c))>>;
+  { std::begin(c) } -> std::contiguous_iterator;  // which a column-major matrix lacks
   std::size(c);
 } && !std::is_convertible_v<const C&, std::string_view>;
 

@@ -17,8 +17,8 @@ struct CompileOptions {
   std::optional<int> threads = {};
   /// Lets an output of `run` overlap an input, which is then copied first.
   bool allow_overlap = false;
-  /// If making machine code is expected to take more seconds than this, the program is interpreted.
-  double budget = 10;
+  /// If making machine code is expected to take longer than this, the program is interpreted.
+  double budget_seconds = 10;
 };
 
 enum class Engine : std::uint8_t { native, interpreter, gpu };

@@ -43,14 +43,19 @@ namespace detail {
 
 template <class R>
 using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;
+/// Having `data()` is not enough: a column-major matrix and its rows have that too.
 template <class R>
-concept Contiguous = Number<ElementOf<R>> && requires(R& range) { std::size(range); };
+concept Contiguous = Number<ElementOf<R>> && requires(R& range) {
+  { std::begin(range) } -> std::contiguous_iterator;
+  std::size(range);
+};
 
 /// A flat run of `count` elements, or if `has_shape`, a view.
 struct Memory {
   void* data = nullptr;
   DType dtype = f32;
   bool has_shape = false;
+  bool is_container = false;  // an empty one has no data either, but it does not ask to be skipped
   std::int64_t count = 0;
   SmallVector<std::int64_t, 4> shape = {}, strides = {};
 
@@ -93,7 +98,7 @@ struct Output : detail::Memory {
   Output(T& variable) : Memory(&variable, 1) {}
   template <detail::Contiguous R>
     requires(!std::is_const_v<detail::ElementOf<R>>)
-  Output(R& range) : Memory(std::data(range), std::size(range)), is_container(true) {}
+  Output(R& range) : Memory(std::data(range), std::size(range)) { is_container = true; }
   template <detail::Number T, std::size_t N>
     requires(!std::is_const_v<T>)
   Output(std::span<T, N> range) : Memory(range.data(), range.size()) {}
@@ -101,8 +106,6 @@ struct Output : detail::Memory {
     requires(!std::is_const_v<T>)
   Output(const Strided<T>& view) : Memory(view) {}
 
-  /// An empty vector has no data either, but it is a mistake and not a request to skip.
-  bool is_container = false;
-};
+  };
 
 }  // namespace cotan

@@ -44,16 +44,16 @@ void* map_pages(std::size_t bytes) {
   return start;
 }
 
-class Pool {
+class BlockPool {
  public:
-  Pool() {
+  BlockPool() {
     free_.reserve(most_pooled_blocks + 1);
     pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
                    [] { get().mutex_.unlock(); });
   }
 
-  static Pool& get() {
-    static auto* const pool = new Pool;  // outlives arrays that are globals
+  static BlockPool& get() {
+    static auto* const pool = new BlockPool;  // outlives arrays that are globals
     return *pool;
   }
 
@@ -112,7 +112,7 @@ Buffer::Buffer(std::size_t bytes, Gpu* gpu) : capacity_(bytes), gpu_(gpu) {
     block_ = std::malloc(bytes + cache_line);  // several times faster than aligned_alloc
   } else if (bytes <= usable_memory()) {       // the system would promise more, then kill us
     capacity_ = size_class(bytes);
-    block_ = Pool::get().take(capacity_);
+    block_ = BlockPool::get().take(capacity_);
   }
   if (block_ == nullptr)
     fail("out of memory: a size of {} bytes ({:.1f} GiB) does not fit, of {:.1f} GiB in all", bytes,
@@ -127,7 +127,7 @@ void Buffer::release() noexcept {
   else if (capacity_ < smallest_pooled)
     std::free(block_);
   else
-    Pool::get().give(block_, capacity_);
+    BlockPool::get().give(block_, capacity_);
 }
 
 }  // namespace cotan::detail

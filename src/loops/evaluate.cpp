@@ -132,7 +132,7 @@ Op combining_op(Reduction reduction, DType dtype) {
 Scalar identity_of(Reduction reduction, DType dtype) {
   if (reduction == Reduction::min) return highest(dtype);
   if (reduction == Reduction::max) return lowest(dtype);
-  return convert(reduction == Reduction::product ? 1 : 0, dtype);
+  return detail::convert(reduction == Reduction::product ? 1 : 0, dtype);
 }
 
 }  // namespace cotan::detail::loops

@@ -85,9 +85,10 @@ enum class Op : std::uint8_t {
   shuffle,        // (value) of the thread whose index differs by the bits of the immediate, below 32
   launch,         // (arguments...); immediate: an entry of the Program's `kernels`. One that has
                   // `threads` takes the number of blocks first
-  product,        // (a, b); immediate: an entry of `products`. Body: (row, column, value)
+  product,        // (a, b); immediate: an entry of `products`. Body: (row, column, value). On the
+                  // CPU, tables of the offsets of a's rows and columns may follow, for its strides
   tiled_product,  // the same, once scheduled. Body: (row, column, rows, columns, tile, stride);
-                  // or (a, b, c) and an empty body, to write a dense c
+                  // or an empty body, and a dense matrix to write as one more operand
 };
 // clang-format on
 

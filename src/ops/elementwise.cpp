@@ -7,7 +7,7 @@
 namespace cotan::detail {
 
 using loops::Value;
-using Builder = ElementwiseBuilder;
+using Self = ElementwiseBuilder;
 
 Shape broadcast_operands(std::string_view op, std::span<const Spec* const> operands) {
   Shape shape;
@@ -25,7 +25,7 @@ Shape broadcast_operands(std::string_view op, std::span<const Spec* const> opera
   return shape;
 }
 
-Builder::ElementwiseBuilder(std::string_view name) {
+ElementwiseBuilder::ElementwiseBuilder(std::string_view name) {
   primitive_.name = name;
   primitive_.is_elementwise = true;
   primitive_.infer = [name](const OperandSpecs& in, const Params&) -> Specs {
@@ -35,12 +35,12 @@ Builder::ElementwiseBuilder(std::string_view name) {
   };
 }
 
-Builder& Builder::takes_halves() {
+Self& Self::takes_halves() {
   primitive_.takes_halves = true;
   return *this;
 }
 
-Builder& Builder::gives(DType dtype) {
+Self& Self::gives(DType dtype) {
   primitive_.infer = [dtype, name = primitive_.name](const OperandSpecs& in,
                                                      const Params&) -> Specs {
     return {{dtype, broadcast_operands(name, in)}};
@@ -48,14 +48,14 @@ Builder& Builder::gives(DType dtype) {
   return *this;
 }
 
-Builder& Builder::slope(UnarySlope rule) {
+Self& Self::slope(UnarySlope rule) {
   primitive_.jvp = [rule](const Tangents& op) {
     return scale(op.tangents[0], rule(op[0], op.result));
   };
   return *this;
 }
 
-Builder& Builder::slopes(BinarySlope first, BinarySlope second) {
+Self& Self::slopes(BinarySlope first, BinarySlope second) {
   primitive_.jvp = [first, second](const Tangents& op) {
     const auto term = [&](In tangent, BinarySlope rule) {
       return tangent.has_value() ? scale(tangent, rule(op[0], op[1], op.result)) : Array();
@@ -66,22 +66,22 @@ Builder& Builder::slopes(BinarySlope first, BinarySlope second) {
   return *this;
 }
 
-Builder& Builder::jvp(Array (*rule)(const Tangents&)) {
+Self& Self::jvp(Array (*rule)(const Tangents&)) {
   primitive_.jvp = rule;
   return *this;
 }
 
-Builder& Builder::transpose(void (*rule)(Transposition&)) {
+Self& Self::transpose(void (*rule)(Transposition&)) {
   primitive_.transpose = [rule](Transposition& op, const RegionTransforms&) { rule(op); };
   return *this;
 }
 
-Builder& Builder::simplify(Array (*rule)(const Application&)) {
+Self& Self::simplify(Array (*rule)(const Application&)) {
   primitive_.simplify = rule;
   return *this;
 }
 
-Builder& Builder::lower(Code code, int cost) {
+Self& Self::lower(Code code, int cost) {
   primitive_.lowering.cost = cost;
   primitive_.lowering.element = [code = std::move(code)](Lowering& at, const Position& position) {
     loops::Values operands;
@@ -92,7 +92,7 @@ Builder& Builder::lower(Code code, int cost) {
   return *this;
 }
 
-Builder& Builder::lower(loops::Op op, int cost) {
+Self& Self::lower(loops::Op op, int cost) {
   return lower(
       [op](std::span<const Value> in) {
         return in.size() == 1 ? loops::apply(op, {in[0]}) : loops::apply(op, {in[0], in[1]});
@@ -100,24 +100,24 @@ Builder& Builder::lower(loops::Op op, int cost) {
       cost);
 }
 
-Builder& Builder::lower(loops::Math function) {
+Self& Self::lower(loops::Math function) {
   return lower([function](std::span<const Value> in) { return loops::math(function, in); }, 20);
 }
 
-Builder& Builder::lower(Value (*code)(Value), int cost) {
+Self& Self::lower(Value (*code)(Value), int cost) {
   return lower([code](std::span<const Value> in) { return code(in[0]); }, cost);
 }
 
-Builder& Builder::lower(Value (*code)(Value, Value), int cost) {
+Self& Self::lower(Value (*code)(Value, Value), int cost) {
   return lower([code](std::span<const Value> in) { return code(in[0], in[1]); }, cost);
 }
 
-Builder& Builder::expand(Array (*body)(In)) {
+Self& Self::expand(Array (*body)(In)) {
   primitive_.expand = [body](const Application& op) { return Arrays{body(op[0])}; };
   return *this;
 }
 
-Builder& Builder::expand(Array (*body)(In, In)) {
+Self& Self::expand(Array (*body)(In, In)) {
   primitive_.expand = [body](const Application& op) { return Arrays{body(op[0], op[1])}; };
   return *this;
 }

@@ -18,7 +18,7 @@ class Residuals {
                                   std::span<const Array> tangents) const;
 
   [[nodiscard]] const Flags& has_tangent() const { return parts_.has_tangent; }
-  [[nodiscard]] std::vector<Spec> saved_specs() const { return specs_at(saving_, saved_); }
+  [[nodiscard]] std::vector<Spec> saved_specs() const;
   [[nodiscard]] bool uses(std::size_t input) const { return is_remade_[saving_.inputs[input]]; }
 
  private:
@@ -26,7 +26,7 @@ class Residuals {
 
   Linearized parts_;
   Graph saving_;
-  std::vector<ValueId> saved_;
+  std::vector<std::vector<ValueId>> saved_;  // each is one value, or scalars that go as a vector
   PerValue<bool> is_remade_;
 };
 

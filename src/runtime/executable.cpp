@@ -22,8 +22,8 @@ ExecutableState::ExecutableState(cotan::Graph traced, const CompileOptions& chos
       symbols(symbols_in(inputs)) {
   if (options.threads && *options.threads < 1)
     fail("compile needs .threads to be at least 1, not {}", *options.threads);
-  if (!(options.budget >= 0))
-    fail("compile needs a .budget of 0 seconds or more, not {}", options.budget);
+  if (!(options.budget_seconds >= 0))
+    fail("compile needs .budget_seconds to be 0 or more, not {}", options.budget_seconds);
   const GraphData& data = data_of(graph);
   for (const Array& capture : data.captures) {
     if (!is_stored(capture))
@@ -56,7 +56,7 @@ std::unique_ptr<const CompiledProgram> ExecutableState::compile(const Graph& sou
   }
   loops::Program lowered = lower_and_fuse(chosen, symbols);
   EngineOptions engine = engine_options_;
-  if (expected_compile_seconds(lowered, engine.target) > options.budget)
+  if (expected_compile_seconds(lowered, engine.target) > options.budget_seconds)
     engine.engine = EngineChoice::interpreter;
   return std::make_unique<const CompiledProgram>(chosen, std::move(lowered), engine);
 }

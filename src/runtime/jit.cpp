@@ -15,10 +15,6 @@
 #include <forward_list>
 
 namespace cotan::detail {
-namespace {
-
-constexpr std::size_t cached_signatures = 1024;
-constexpr int traces_before_warning = 16;
 
 // One trace of the function.
 class Traced {
@@ -73,6 +69,11 @@ class Traced {
   std::atomic<bool> is_compiled_ = false;
   std::shared_ptr<const CompiledProgram> compiled_;
 };
+
+namespace {
+
+constexpr std::size_t cached_signatures = 1024;
+constexpr int traces_before_warning = 16;
 
 void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
   const JitArguments::End begin = position > 0 ? arguments.ends[position - 1] : JitArguments::End{},

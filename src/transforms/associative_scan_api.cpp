@@ -7,12 +7,12 @@
 namespace cotan::detail {
 namespace {
 
-constexpr std::string_view op = "associative_scan";
+constexpr std::string_view scan_name = "associative_scan";
 
 class PairwiseScan {
  public:
   PairwiseScan(TreeFunction combine, const AnyTree& elements, std::size_t axis, Location location)
-      : elements_(elements), combine_(op, combine, {elements, elements}, location), axis_(axis) {}
+      : elements_(elements), combine_(scan_name, combine, {elements, elements}, location), axis_(axis) {}
 
   [[nodiscard]] Arrays totals_of(Arrays leaves) const {
     const std::int64_t length = shape_of(leaves[0])[axis_], pairs = length / 2;
@@ -40,13 +40,13 @@ class PairwiseScan {
   [[nodiscard]] Arrays combined(Arrays earlier, const Arrays& later) const {
     earlier.append(later);
     Arrays results = combine_(earlier);
-    require_one_structure(op, "the elements", elements_, "the result", combine_.results()[0]);
+    require_one_structure(scan_name, "the elements", elements_, "the result", combine_.results()[0]);
     for (std::size_t i = 0; i < results.size(); ++i)
       if (spec_of(results[i]) != spec_of(later[i]))
         fail(
             "{} needs a function that keeps shapes and dtypes, but it turns two of {} into {}, in "
             "{}. It gets many slices at once, along axis {}",
-            op, spec_of(later[i]), spec_of(results[i]), leaf_name("the result", elements_, i),
+            scan_name, spec_of(later[i]), spec_of(results[i]), leaf_name("the result", elements_, i),
             axis_);
     return results;
   }
@@ -61,19 +61,19 @@ class PairwiseScan {
 AnyTree associative_scan_of_trees(TreeFunction combine, const AnyTree& elements,
                                   const AssociativeScanOptions& options, Location location) {
   const CallSite site(location);
-  require_leaves(op, "the elements", elements);
+  require_leaves(scan_name, "the elements", elements);
   Arrays leaves{std::span(elements.leaves)};
   if (leaves.empty()) return elements;
   const DefaultDevice device(leaves);
 
   const Spec& first = spec_of(elements.leaves[0]);
-  const std::size_t axis = resolve_axis(op, options.axis, first);
+  const std::size_t axis = resolve_axis(scan_name, options.axis, first);
   if (!first.shape[axis].is_constant())
-    fail("{} cannot halve axis {} of {}, whose size is named. Use scan", op, axis, first);
+    fail("{} cannot halve axis {} of {}, whose size is named. Use scan", scan_name, axis, first);
   for (std::size_t i = 1; i < leaves.size(); ++i)
     if (const Shape& shape = shape_of(leaves[i]);
         shape.size() <= axis || shape[axis] != first.shape[axis])
-      fail("{} needs one size along axis {}, but {} is {} and {} is {}", op, axis,
+      fail("{} needs one size along axis {}, but {} is {} and {} is {}", scan_name, axis,
            leaf_name("the elements", elements, 0), first, leaf_name("the elements", elements, i),
            spec_of(leaves[i]));
 

@@ -2,20 +2,15 @@
 // longer run, or to repeat one program:
 //   COTAN_TEST_PROGRAMS=5000 COTAN_TEST_SEED=1000 compile_tests --gtest_filter='RandomControl.*'
 #include "compile/random_control.hpp"
+#include "compile/setting.hpp"
 #include "support/inspect.hpp"
 
-#include <cstdlib>
 #include <set>
 
 namespace cotan::test {
 namespace {
 
 using detail::EngineChoice;
-
-std::uint64_t setting(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 void expect_close(const Arrays& actual, const Arrays& expected) {
   ASSERT_EQ(actual.size(), expected.size());
@@ -109,7 +104,7 @@ Arrays inputs_for(std::string_view transforms, int count) {
   return with_count(state, arange(lanes) + count);
 }
 
-void check(std::uint64_t seed) {
+void check_control(std::uint64_t seed) {
   const std::string_view transforms = stacks[seed % std::size(stacks)];
   SCOPED_TRACE("transforms: " + std::string(transforms));
   const Function plain = transformed(seed, transforms, ControlStyle::plain);
@@ -140,7 +135,7 @@ TEST(RandomControl, AgreesWithPlainLoopsAndIfs) {
   const std::uint64_t count = setting("COTAN_TEST_PROGRAMS", 39);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("COTAN_TEST_SEED=" + std::to_string(seed));
-    EXPECT_NO_THROW(check(seed));
+    EXPECT_NO_THROW(check_control(seed));
   }
 }
 

@@ -74,6 +74,23 @@ TEST(LongPrograms, AreCutIntoBoundedFunctions) {
   for (const auto& kernel : program.kernels) EXPECT_LT(kernel.instrs.size(), 2100U);
 }
 
+TEST(LongPrograms, InALoopSaveTheirScalarsTogether) {
+  const auto power = [](const Array& x) {
+    const auto step = [&](const Array& /*i*/, Array y) {
+      for (int k = 0; k < 200; ++k) y = y * x;
+      return y;
+    };
+    return fori_loop(0, 5, step, x);
+  };
+  const Function slopes = [&](const Arrays& in) {
+    return Arrays{grad(power)(in[0]), grad(grad(power))(in[0])};
+  };
+  const Arrays one{scalar(1, f64)}, results = jit_native.run(slopes, one);
+  EXPECT_EQ(results[0].item<double>(), 1001);
+  EXPECT_EQ(results[1].item<double>(), 1001 * 1000);
+  EXPECT_LT(count_in_host(program_of(slopes, one), detail::loops::Op::allocate), 60U);
+}
+
 // Each maths function is inlined, and a kernel takes more than linear time to compile.
 void expect_bounded_kernels(const Function& f, const Arrays& inputs) {
   const auto program = program_of(f, inputs);

@@ -2,9 +2,9 @@
 //   COTAN_TEST_PROGRAMS=5000 COTAN_TEST_SEED=1000 compile_tests --gtest_filter='RandomPrograms.*'
 #include "compile/random_program.hpp"
 
+#include "compile/setting.hpp"
 #include "graph/array.hpp"
 
-#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -13,11 +13,6 @@ namespace {
 
 using detail::EngineChoice;
 using detail::Isa;
-
-std::uint64_t setting(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 // The only handles to new memory. An array that is there twice still is.
 Arrays fresh_copies(const Arrays& arrays) {

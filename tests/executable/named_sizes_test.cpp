@@ -35,7 +35,7 @@ void serves(const Op& op, const std::vector<Shape>& named, Sizes calls,
   try {
     for (const double budget : {10.0, 0.0}) {
       if (budget == 0 && is_on_gpu()) continue;
-      const Executable program = compiled(op, named, {.budget = budget});
+      const Executable program = compiled(op, named, {.budget_seconds = budget});
       for (const std::vector<Shape>& shapes : calls) {
         const Arrays inputs = waves(shapes);
         const Host expected = to_host(eager_interpreted.run(as_function(op), inputs)[0]);
@@ -114,7 +114,7 @@ TEST(NamedSizes, NoSliceGivesAWrongResult) {
             const Arrays inputs = waves({{2 * half + extra}});
             Array result;
             try {
-              result = compiled(op, {{2 * n + extra}}, {.budget = 0}).evaluate(inputs)[0];
+              result = compiled(op, {{2 * n + extra}}, {.budget_seconds = 0}).evaluate(inputs)[0];
             } catch (const Error&) {
               continue;
             }

@@ -78,6 +78,15 @@ TEST_F(Run, ReadsAndWritesStridedViews) {
   EXPECT_EQ(out, (Numbers{-1, -4, -2, -5, -3, -6}));
 }
 
+TEST_F(Run, TakesNoMatrixWhoseOrderItCannotKnow) {
+  struct Matrix {
+    [[nodiscard]] double* data() const { return nullptr; }
+    [[nodiscard]] std::size_t size() const { return 0; }
+  };
+  EXPECT_FALSE((std::is_constructible_v<Input, Matrix&> || std::is_constructible_v<Output, Matrix&>));
+  EXPECT_FALSE(detail::NumberRange<Matrix>);
+}
+
 TEST_F(Run, WritesOutputsThatInterleave) {
   Numbers pairs(6);
   jit([](Array a) { return std::pair{a + 1, -a}; })
@@ -201,7 +210,7 @@ class WarmRun : public testing::TestWithParam<double> {
   static constexpr int size = 100'000;
   const Executable program =
       jit(value_and_grad(busy))
-          .compile(Spec{f64, {size}}, CompileOptions{.threads = 1, .budget = GetParam()});
+          .compile(Spec{f64, {size}}, CompileOptions{.threads = 1, .budget_seconds = GetParam()});
   Numbers x = Numbers(size, 1), slope = x;
   double value = 0;
 };
@@ -268,7 +277,7 @@ TEST(Compiled, IsAFunctionOfTrees) {
   EXPECT_ERROR(grad([&](Array x) { return sum(compiled(line, x, 3).slope); })(ones({2})),
                "cannot be traced");
   EXPECT_ERROR(f.compile(line, ones({2}), 3, CompileOptions{.threads = 0}), "at least 1");
-  EXPECT_ERROR(f.compile(line, ones({2}), 3, CompileOptions{.budget = nan}), "0 seconds or more");
+  EXPECT_ERROR(f.compile(line, ones({2}), 3, CompileOptions{.budget_seconds = nan}), "0 or more");
 }
 
 TEST(Compiled, IsInterpretedWhereCompilingWouldPassTheBudget) {
@@ -277,7 +286,7 @@ TEST(Compiled, IsInterpretedWhereCompilingWouldPassTheBudget) {
     return x;
   });
   const Array x = wave({50}, 0, f64);
-  const auto thrifty = f.compile(x, CompileOptions{.budget = 0.01});
+  const auto thrifty = f.compile(x, CompileOptions{.budget_seconds = 0.01});
   EXPECT_EQ(thrifty.engine(), Engine::interpreter);
   EXPECT_EQ(thrifty.assembly(), "");
   const auto usual = f.compile(x);

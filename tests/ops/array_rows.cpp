@@ -7,7 +7,6 @@
 namespace cotan::test {
 namespace {
 
-const IndexOptions clipped{.mode = OutOfRange::clip}, dropped{.mode = OutOfRange::drop};
 
 Array split_words(const Array& seed, int count) {
   Arrays words;
@@ -15,7 +14,7 @@ Array split_words(const Array& seed, int count) {
   return stack(words);
 }
 
-std::vector<Row> rows() {
+std::vector<Row> array_rows() {
   using namespace random;
   return {
       // Reductions.
@@ -268,7 +267,7 @@ std::vector<Row> rows() {
   };
 }
 
-const Rows added(Made::with_primitives, rows);
+const Rows array_added(Made::with_primitives, array_rows);
 
 }  // namespace
 }  // namespace cotan::test

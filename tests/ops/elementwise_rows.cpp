@@ -116,7 +116,7 @@ Row conversion(const char* name) {
           Derivatives::unchecked};
 }
 
-std::vector<Row> rows() {
+std::vector<Row> elementwise_rows() {
   return {
       // Arithmetic.
       {"add", OP(a + b), binary(REF(is_floating(dtype) ? a + b : bits(a) + bits(b)))},
@@ -270,7 +270,7 @@ std::vector<Row> rows() {
   };
 }
 
-const Rows added(Made::with_primitives, rows);
+const Rows elementwise_added(Made::with_primitives, elementwise_rows);
 
 }  // namespace
 }  // namespace cotan::test

@@ -64,7 +64,7 @@ TEST_P(EachHalf, PromoteAsInJax) {
   EXPECT_EQ((x + ones({2}, half == f16 ? bf16 : f16)).dtype(), f32);
   EXPECT_EQ(to_string(array({0.1, 2.5}, half)), "[0.1 2.5] [" + to_string(default_device()) + ' ' +
                                                     std::string(to_string(half)) + "{2}]");
-  EXPECT_THROW(DefaultDtypes{half}, Error);
+  EXPECT_THROW(set_default_dtypes(half), Error);
 }
 
 TEST_P(EachHalf, AreAddedUpInF32) {

@@ -14,7 +14,7 @@ Array mixed(const Array& a) { return sin(5 * a); }
 Array regular(const Array& a) { return mixed(a) + 4 * flip(eye(a.shape(-1)), 0); }
 Array definite(const Array& a) { return mixed(a) + 6 * eye(a.shape(-1)); }
 
-Array joined(const Arrays& parts) {
+Array end_to_end(const Arrays& parts) {
   Arrays flat;
   for (const Array& part : parts) flat.push_back(ravel(part));
   return concatenate(flat);
@@ -22,26 +22,26 @@ Array joined(const Arrays& parts) {
 
 Array lu_parts(const Array& a) {
   const auto [p, l, u] = lu(mixed(a));
-  return joined({p, l, u});
+  return end_to_end({p, l, u});
 }
 Array qr_parts(const Array& a) {
   const auto [q, r] = qr(mixed(a));
-  return joined({q, r});
+  return end_to_end({q, r});
 }
 Array eigh_parts(const Array& a) {
   const auto [values, vectors] = eigh(mixed(a));
-  return joined({values, square(vectors)});
+  return end_to_end({values, square(vectors)});
 }
 Array svd_parts(const Array& a) {
   const auto [u, s, vh] = svd(mixed(a), {.full_matrices = false});
-  return joined({square(u), s, square(vh)});
+  return end_to_end({square(u), s, square(vh)});
 }
 Array slogdet_parts(const Array& a) {
   const auto [sign, size] = slogdet(regular(a));
   return sign * size;
 }
 
-std::vector<Row> rows() {
+std::vector<Row> linalg_rows() {
   constexpr Derivatives checked = Derivatives::checked;
   return {
       {"cholesky", OP(cholesky(definite(a))),
@@ -77,7 +77,7 @@ std::vector<Row> rows() {
   };
 }
 
-const Rows added(Made::by_composition, rows);
+const Rows linalg_added(Made::by_composition, linalg_rows);
 
 }  // namespace
 }  // namespace cotan::test

@@ -43,7 +43,7 @@ Array density(const Array& x, const Array& weights) {
   return joined({counts, edges});
 }
 
-std::vector<Row> rows() {
+std::vector<Row> numpy_rows() {
   using enum PadMode;
   using enum QuantileMethod;
   constexpr Derivatives checked = Derivatives::checked;
@@ -155,7 +155,7 @@ std::vector<Row> rows() {
   };
 }
 
-const Rows added(Made::by_composition, rows);
+const Rows numpy_added(Made::by_composition, numpy_rows);
 
 }  // namespace
 }  // namespace cotan::test

@@ -5,11 +5,10 @@
 namespace cotan::test {
 namespace {
 
-const IndexOptions dropped{.mode = OutOfRange::drop};
 const CumulativeOptions backwards{.reverse = true};
 const SortOptions downwards{.descending = true};
 
-std::vector<Row> primitives() {
+std::vector<Row> ordering_primitives() {
   return {
       {"cumsum_reverse", OP(cumsum(a, 1, backwards)),
        jax("lax.cumsum(a, 1, reverse=True)", "2x67x3; 2x3", "floats")},
@@ -30,7 +29,7 @@ Array segments(const Array& data, const Array& ids) {
                 segment_min(data, ids, 2, dropped), segment_max(data, ids, 2, dropped)});
 }
 
-std::vector<Row> compositions() {
+std::vector<Row> ordering_compositions() {
   return {
       {"cumulative_prod", OP(cumulative_prod(a, 1, {.include_initial = true})),
        jax("jnp.cumulative_prod(a, axis=1, include_initial=True)", "2x5; 2x0", "floats")},
@@ -50,7 +49,8 @@ std::vector<Row> compositions() {
   };
 }
 
-const Rows added(Made::with_primitives, primitives), composed(Made::by_composition, compositions);
+const Rows ordering_added(Made::with_primitives, ordering_primitives);
+const Rows ordering_composed(Made::by_composition, ordering_compositions);
 
 }  // namespace
 }  // namespace cotan::test

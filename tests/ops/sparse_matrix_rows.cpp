@@ -12,7 +12,7 @@ SparseMatrix matrix_of(const Array& values) {
   return SparseMatrix::from_triplets(k * 3 % 5, k * k % 7, values, {6, 7});
 }
 
-std::vector<Row> rows() {
+std::vector<Row> sparse_matrix_rows() {
   return {
       {"sparse_times_dense", OP(matmul(matrix_of(a), b)),
        jax("jnp.zeros((6, 7), a.dtype).at[np.arange(a.size) * 3 % 5, np.arange(a.size) ** 2 % 7]"
@@ -29,7 +29,7 @@ std::vector<Row> rows() {
   };
 }
 
-const Rows added(Made::by_composition, rows);
+const Rows sparse_matrix_added(Made::by_composition, sparse_matrix_rows);
 
 }  // namespace
 }  // namespace cotan::test

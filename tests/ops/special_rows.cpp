@@ -13,7 +13,7 @@ Array identity_like(const Array& x) {
 }
 
 // These are Loops code of the usual instructions, so one vector width is enough for them.
-std::vector<Row> rows() {
+std::vector<Row> special_rows() {
   using namespace random;
   return {
       {"lgamma", OP(lgamma(a + 2.5)), jax("jsp.special.gammaln(a + 2.5)", "16", "floats")},
@@ -83,7 +83,7 @@ std::vector<Row> rows_with_loops() {
                "19", "floats")}};
 }
 
-const Rows added(Made::by_composition, rows);
+const Rows special_added(Made::by_composition, special_rows);
 const Rows added_with_loops(Made::with_primitives, rows_with_loops);
 
 }  // namespace

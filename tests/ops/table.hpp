@@ -42,6 +42,8 @@ struct Rows {
   Rows(Made made, std::vector<Row> (*rows)());
 };
 
+inline const IndexOptions clipped{.mode = OutOfRange::clip}, dropped{.mode = OutOfRange::drop};
+
 // Expected values from C++.
 
 /// One element of the result, from those of the operands and their dtype.

@@ -483,7 +483,7 @@ TEST_P(Values, NamedSizesMatchTheReference) {
   for (const Check& check : checks) try {
       // Only the first is worth machine code.
       const Mode& mode = served == 0 ? jit_native : jit_interpreted;
-      const Hosts results = run_with_names(check.call, {.budget = served == 0 ? 10.0 : 0.0});
+      const Hosts results = run_with_names(check.call, {.budget_seconds = served == 0 ? 10.0 : 0.0});
       expect_results(mode, check, results);
       ++served;
     } catch (const Error& error) {

@@ -355,7 +355,7 @@ TEST_F(StandIn, AReductionNeedsItsBarrier) {
   for (const bool waits : {true, false}) {
     const Address x = upload(values);
     launch("sum", 16, 256, x, waits);
-    EXPECT_EQ(download(x)[0] == 4096 * 4097 / 2, waits);
+    EXPECT_EQ(download(x)[0] == 2048 * 4097, waits);
   }
 }
 

@@ -12,8 +12,8 @@ struct Line {
   Array slope, offset;
 };
 
-Array cube(Array x) { return x * x * x; }
-Array cubes(Array x) { return ct::sum(cube(x)); }
+Array third_power(Array x) { return x * x * x; }
+Array cubes(Array x) { return ct::sum(third_power(x)); }
 Array product(Array a, Array b) { return a * b; }
 Array height(const Line& line) { return ct::sum(line.slope * line.slope) * line.offset; }
 Pair both(const Line& line) { return {line.slope * line.offset, line.offset}; }
@@ -63,8 +63,8 @@ TEST(Jacobian, HasTheResultsAxesFirst) {
   const auto apply = [&](Array x) { return ct::matmul(m, x); };
   EXPECT_TRUE(ct::array_equal(ct::jacfwd(apply)(ct::ones({3})), m));
   EXPECT_TRUE(ct::array_equal(ct::value_and_jacobian(apply)(ct::ones({3})).second, m));
-  EXPECT_EQ(type_of(ct::jacfwd(cube)(ct::ones({0}))), "f32{0,0}");
-  EXPECT_EQ(type_of(ct::jacrev(cube)(ct::ones({1, 1}))), "f32{1,1,1,1}");
+  EXPECT_EQ(type_of(ct::jacfwd(third_power)(ct::ones({0}))), "f32{0,0}");
+  EXPECT_EQ(type_of(ct::jacrev(third_power)(ct::ones({1, 1}))), "f32{1,1,1,1}");
 }
 
 TEST(Hessian, OfAStructIsATupleOfItsFields) {
@@ -85,7 +85,7 @@ TEST(ForwardGrad, AgreesForEveryChunk) {
     EXPECT_EQ(values(gradient.slope), Values({6, 12}));
     EXPECT_EQ(value(gradient.offset), 5);
   }
-  EXPECT_EQ(value(ct::grad(ct::grad(cube, ct::Forward{}))(2.0)), 12);
+  EXPECT_EQ(value(ct::grad(ct::grad(third_power, ct::Forward{}))(2.0)), 12);
 }
 
 TEST(ForwardGrad, IsMadeOnceForEachSize) {
@@ -153,18 +153,18 @@ TEST(Derivatives, BadInputNamesTheLeafAndTheLine) {
   const Line line = some_line(), counted{ct::arange(2), 1.0};
   const Array x = ct::ones({2});
   EXPECT_ERROR_HERE(ct::jvp(both, line, {x, x}), "tangent 0.offset");
-  EXPECT_ERROR_HERE(ct::jvp(cube, x, x.astype(ct::f64)), "f32{2}, but it is f64{2}");
+  EXPECT_ERROR_HERE(ct::jvp(third_power, x, x.astype(ct::f64)), "f32{2}, but it is f64{2}");
   EXPECT_ERROR_HERE(ct::jvp(both, counted, line), "argument 0.slope is i32{2}");
   EXPECT_ERROR_HERE(ct::vjp(product, x, Array()), "empty Array as argument 1");
   EXPECT_ERROR_HERE(ct::vjp(both, line).second({x, x}), "the cotangent[1]");
   EXPECT_ERROR_HERE(ct::jacfwd<1>(product)(x, 1), "argument 1");
   EXPECT_ERROR_HERE(ct::jacrev(ct::isnan)(x), "the result is bool{2}");
-  EXPECT_ERROR_HERE(ct::grad(cube, ct::Forward{})(x), "float scalar, not f32{2}");
+  EXPECT_ERROR_HERE(ct::grad(third_power, ct::Forward{})(x), "float scalar, not f32{2}");
   EXPECT_ERROR_HERE(ct::grad(height, ct::Forward{})(counted), "argument 0.slope");
   EXPECT_ERROR_HERE(ct::grad(cubes, ct::Forward{.chunk = 0})(x), "chunk of at least 1");
 
-  const auto summed = [](Array t, Array dt) { return Pair{cube(t), ct::sum(dt)}; };
-  EXPECT_ERROR_HERE(ct::jvp(ct::custom_jvp(cube, summed), x, x), "the rule's tangent");
+  const auto summed = [](Array t, Array dt) { return Pair{third_power(t), ct::sum(dt)}; };
+  EXPECT_ERROR_HERE(ct::jvp(ct::custom_jvp(third_power, summed), x, x), "the rule's tangent");
   const auto forward = [](Line l) { return Pair{height(l), l.offset}; };
   const auto back = [](Array, Array g) { return Line{g, g}; };
   EXPECT_ERROR_HERE(ct::grad(ct::custom_vjp(height, forward, back))(line), "cotangent 0.slope");

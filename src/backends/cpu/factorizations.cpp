@@ -26,7 +26,7 @@ constexpr double least_work_for_threads = 1 << 16;
 // OpenBLAS has buffers for a fixed number of callers at a time.
 constexpr int most_callers = 32;
 
-struct Scratch : Buffer {};
+struct FactorScratch : Buffer {};
 
 template <class T>
 struct View {
@@ -236,7 +236,7 @@ class Factorizer {
     routine(&wanted, -1, &wanted_integers);
     const auto size = static_cast<int>(  // as a float, it may have been rounded down
         std::min<double>(INT_MAX, 1 + double{wanted} * (1 + 0x1p-22)));
-    Buffer& scratch = per_thread<Scratch>();
+    Buffer& scratch = per_thread<FactorScratch>();
     scratch.reserve(size * sizeof(T) + integer_count * sizeof(int));
     T* const work = reinterpret_cast<T*>(scratch.data());
     routine(work, size, reinterpret_cast<int*>(work + size));

@@ -8,9 +8,9 @@ namespace {
 
 using namespace loops;
 
-constexpr int side = warp_size;
+constexpr int tile_side = warp_size;
 // One more than a row, so that a column lies in different banks.
-constexpr int pitch = side + 1;
+constexpr int pitch = tile_side + 1;
 constexpr std::size_t most_tiles = 3;
 constexpr double shortest_side = 16;
 
@@ -24,7 +24,7 @@ class TileWriter final : public ChainRewriter {
     copy_repeatable(entry_block);
     Values tiles;
     for (const Id load : loads_)
-      tiles.push_back(to.allocate(from[load].type.dtype, side * pitch, Space::shared));
+      tiles.push_back(to.allocate(from[load].type.dtype, tile_side * pitch, Space::shared));
 
     for_each_point(true, [&](const Affine& cell) {
       for (std::size_t i = 0; i < loads_.size(); ++i)
@@ -38,7 +38,7 @@ class TileWriter final : public ChainRewriter {
 
     GridKernel grid{to.finish(), axes_of(plan_)};
     grid.function.threads = usual_block;
-    grid.axes[across_].step = grid.axes.back().step = side;
+    grid.axes[across_].step = grid.axes.back().step = tile_side;
     return grid;
   }
 
@@ -47,17 +47,17 @@ class TileWriter final : public ChainRewriter {
   void for_each_point(bool runs_across, FunctionRef<void(const Affine& cell)> body) {
     const Values extents = extents_of(plan_.spine);
     Values tiles = extents;
-    tiles[across_] = ceil_divide(extents[across_], side);
-    tiles.back() = ceil_divide(extents.back(), side);
+    tiles[across_] = ceil_divide(extents[across_], tile_side);
+    tiles.back() = ceil_divide(extents.back(), tile_side);
     const Values corner = unflatten(to.position(Op::block_index), tiles);
     const Value thread = to.position(Op::thread_index);
 
-    to.loop(LoopKind::unrolled, side * side / usual_block, [&](Value step) {
-      const Value fast = thread % side, slow = thread / side + step * (usual_block / side);
+    to.loop(LoopKind::unrolled, tile_side * tile_side / usual_block, [&](Value step) {
+      const Value fast = thread % tile_side, slow = thread / tile_side + step * (usual_block / tile_side);
       const Value i = runs_across ? fast : slow, j = runs_across ? slow : fast;
       Values counters = corner;
-      counters[across_] = corner[across_] * side + i;
-      counters.back() = corner.back() * side + j;
+      counters[across_] = corner[across_] * tile_side + i;
+      counters.back() = corner.back() * tile_side + j;
       to.branch((counters[across_] < extents[across_]) & (counters.back() < extents.back()), [&] {
         enter(plan_.spine, counters);
         body(affine(i) * pitch + affine(j));

@@ -25,11 +25,11 @@ Value erfc(Value x, bool has_fma) {
   const Pair back = exact_product(quotient, divisor.high, has_fma);
   const Value shortfall = multiply_add(-quotient, divisor.low, 1 - back.high - back.low);
 
-  const std::span<const double> ln2 = ln2_parts.like(x);
+  const std::span<const double> parts = ln2_parts.like(x);
   const Pair square = exact_product(size, size, has_fma);
   const Whole n = nearest_exponent(square.high, -std::numbers::log2e);
-  const Value r_high = multiply_add(n.value, -ln2[0], -square.high);
-  const Value e = expm1_near_zero(r_high + multiply_add(n.value, -ln2[1], shortfall - square.low));
+  const Value r_high = multiply_add(n.value, -parts[0], -square.high);
+  const Value e = expm1_near_zero(r_high + multiply_add(n.value, -parts[1], shortfall - square.low));
 
   const Value t = size / (size + 3);
   const Value g = t * polynomial(t - 0.5, erfc_fit);
@@ -42,9 +42,9 @@ Value erfinv(Value x, bool has_fma) {
   constexpr double slope_minus_one = -0.11377307454724198635;  // sqrt(pi) / 2 - 1
   const Pair square = exact_product(x, x, has_fma);
   const Value gap = 1 - square.high - square.low;
-  const std::span<const double> ln2 = ln2_parts.like(x);
+  const std::span<const double> parts = ln2_parts.like(x);
   const auto [n, f] = decompose_normal(gap);
-  const Value w = multiply_add(n, -ln2[0], multiply_add(n, -ln2[1], -log1p_near_zero(f)));
+  const Value w = multiply_add(n, -parts[0], multiply_add(n, -parts[1], -log1p_near_zero(f)));
   const Value excess = multiply_add(w, polynomial(w - 2.5, erfinv_fit), slope_minus_one);
   const Value size = abs(x);
   const Value y = patch(multiply_add(size, excess, size), size > 0.9966253, [&] {  // w is above 5

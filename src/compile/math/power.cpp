@@ -30,32 +30,32 @@ Pair atanh_argument(Value f, bool has_fma) {
 // To about 64 bits: n log(2) + 2 s + 2/3 s^3 in pairs, and the rest of 2 atanh(s) plainly.
 Pair long_log(Value x, bool has_fma) {
   constexpr double two_thirds = 2.0 / 3, two_thirds_low = 0x1p-53 / 3;
-  const std::span<const double> ln2 = ln2_parts.like(x);
+  const std::span<const double> parts = ln2_parts.like(x);
   const auto [n, f] = decompose(x);
   const auto [s, s_low] = atanh_argument(f, has_fma);
   const auto [z, z_low] = exact_product(s, s, has_fma);
   const Pair cube = exact_product(z, s, has_fma);
   const Pair cubic = exact_product(cube.high, x.like(two_thirds), has_fma);
-  const Pair linear = exact_sum(n * ln2[0], s + s);
+  const Pair linear = exact_sum(n * parts[0], s + s);
   const Pair sum = exact_sum(linear.high, cubic.high);
 
   Value low = linear.low + sum.low + cubic.low;
   low = multiply_add(multiply_add(z_low, s, cube.low), two_thirds, low);
   low = multiply_add(cube.high, two_thirds_low, low);
   low = multiply_add(s_low + s_low, multiply_add(z, z, z) + 1, low);  // times the slope of atanh
-  low = multiply_add(n, ln2[1], low);
+  low = multiply_add(n, parts[1], low);
   const Value rest = polynomial(z, long_atanh_fit);
   return exact_sum(sum.high, multiply_add(cube.high * z, rest, low));
 }
 
 // Only its last addition rounds by much, so a result that f64 can hold comes out exactly.
 Value long_exp(Pair x) {
-  const std::span<const double> ln2 = ln2_parts.like(x.high);
+  const std::span<const double> parts = ln2_parts.like(x.high);
   const Value high = clamp_exponent(x.high, std::numbers::ln2);
   const Value low = select(high == x.high, x.low, 0);
   const Whole n = nearest_exponent(high, std::numbers::log2e);
-  const Value r_high = multiply_add(n.value, -ln2[0], high);
-  const Value r_low = multiply_add(n.value, -ln2[1], low);
+  const Value r_high = multiply_add(n.value, -parts[0], high);
+  const Value r_low = multiply_add(n.value, -parts[1], low);
   const Value r = r_high + r_low, square = r * r;
   const Pair linear = exact_sum(1, r_high);
   const Value rest = polynomial(r, expm1_fit);

@@ -11,7 +11,7 @@
 namespace cotan::detail::files {
 namespace {
 
-constexpr std::uint32_t longest_header = 65535;
+constexpr std::uint32_t longest_dictionary = 65535;
 
 constexpr std::pair<DType, std::string_view> type_codes[] = {
     {bool_, "b1"}, {i8, "i1"},  {i16, "i2"}, {i32, "i4"}, {i64, "i8"}, {u8, "u1"},
@@ -39,9 +39,9 @@ DType dtype_described(std::string_view description) {
 }
 
 // The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
-class HeaderParser {
+class DictionaryParser {
  public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
+  explicit DictionaryParser(std::string_view text) : rest_(text) {}
 
   Layout parse() {
     std::optional<std::string_view> description;
@@ -159,10 +159,10 @@ Layout read_npy_header(Read read, std::uint64_t size) {
     refuse("it has version {}.{} of the .npy format, and only 1.0 to 3.0 are known", major, minor);
   std::uint32_t length = 0;
   take(major == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&length), sizeof length);
-  if (length > longest_header)
-    refuse("its header takes {} bytes, and the limit is {}", length, longest_header);
+  if (length > longest_dictionary)
+    refuse("its header takes {} bytes, and the limit is {}", length, longest_dictionary);
 
-  Layout layout = HeaderParser(take(length)).parse();
+  Layout layout = DictionaryParser(take(length)).parse();
   if (const std::uint64_t promised = bytes_in(layout.spec); promised != left)
     refuse("it is {}: its header promises {}, which is {} bytes, and {} follow",
            promised > left ? "truncated" : "too long", to_string(layout.spec), promised, left);

@@ -33,10 +33,10 @@ constexpr Node half_rule[] = {
 };
 
 // The same on [0, 1]. The weights are columns.
-struct Rule {
+struct GaussRule {
   Array positions, weights, error_weights;
 
-  static Rule in(DType dtype) {
+  static GaussRule in(DType dtype) {
     std::vector<double> positions, weights, error_weights;
     for (const Node& node : half_rule)
       for (const double side : {-1.0, 1.0}) {
@@ -78,7 +78,7 @@ Array values_at(const Closure& f, const Array& points) {
 }
 
 // What the rule's weights apply to, for pieces of one width: by piece, node and element.
-Array terms_of(const Closure& f, const Range& range, const Rule& rule, const Array& starts,
+Array terms_of(const Closure& f, const Range& range, const GaussRule& rule, const Array& starts,
                const Array& width) {
   const auto [points, speeds] = range.at(starts(all, none) + width * rule.positions);
   const Array values = values_at(f, points);
@@ -92,7 +92,7 @@ struct Pieces {
   Array status;
 };
 
-std::pair<Pieces, Array> subdivide(const Closure& f, const Range& range, const Rule& rule,
+std::pair<Pieces, Array> subdivide(const Closure& f, const Range& range, const GaussRule& rule,
                                    Dim elements, const Limits& limits) {
   const DType dtype = rule.weights.dtype();
   const auto halve_the_worst = [&](const Pieces& now, const Array& steps) {
@@ -122,7 +122,7 @@ std::pair<Pieces, Array> subdivide(const Closure& f, const Range& range, const R
 
 // The integral from where a limit is to where it moves. It is zero, but its derivatives are those
 // of Leibniz's rule, which needs no derivative of `f` at first order.
-Array sliver(const Closure& f, const Rule& rule, const Array& limit, const Array& stand_in) {
+Array sliver(const Closure& f, const GaussRule& rule, const Array& limit, const Array& stand_in) {
   const Array moving = where(isinf(limit), stand_in, limit), fixed = stop_gradient(moving);
   return (moving - fixed) *
          sum(rule.weights * values_at(f, fixed + (moving - fixed) * rule.positions), 0);
@@ -144,7 +144,7 @@ Solved detail::quad_of_trees(TreeFunction f, const Operand& lower, const Operand
   const Limits limits = Limits::of(problem, options, 200, 0);
   const Array a = lower.array.astype(problem.dtype()), b = upper.array.astype(problem.dtype());
   const Range range(stop_gradient(a), stop_gradient(b));
-  const Rule rule = Rule::in(problem.dtype());
+  const GaussRule rule = GaussRule::in(problem.dtype());
 
   const std::pair<Pieces, Array> found =
       subdivide(problem.function.frozen(), range, rule, problem.result_size(), limits);

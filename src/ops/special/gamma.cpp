@@ -120,7 +120,7 @@ Value betaln(Value a, Value b) {
   return select(small == 0, infinity, select((large == infinity) & (small > 0), -infinity, finite));
 }
 
-Value digamma_rise(Value a, Value b) {
+Value rise_of_digamma(Value a, Value b) {
   const Value sum = a + b;
   const Value far = log1p(b / a) + 0.5 * (b / sum) / a + (digamma_rest(sum) - digamma_rest(a));
   return select(min(a, sum) < stirling_from, digamma(sum) - digamma(a), far);
@@ -146,7 +146,7 @@ const Primitive digamma_rise_p =
     elementwise("digamma_rise")
         .slopes([](In a, In b, In) { return cotan::polygamma(1, a + b) - cotan::polygamma(1, a); },
                 [](In a, In b, In) { return cotan::polygamma(1, a + b); })
-        .lower(digamma_rise, 230);
+        .lower(rise_of_digamma, 230);
 
 }  // namespace
 
