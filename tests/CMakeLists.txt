@@ -67,6 +67,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*)
+cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
 
 include(gpu_tests.cmake)
 

@@ -94,7 +94,8 @@ void Host::call_host(const Node& node) {
   const auto make = [primitive = node.primitive, params = graph.params_of(node),
                      location = node.location](std::span<const Spec> from,
                                                std::span<const Spec> to) {
-    return on_any_device(primitive->lowering.host_call(params, from, to, location), from, to);
+    const HostFunction function = primitive->lowering.host_call(params, from, to, location);
+    return primitive->lowering.takes_device_memory ? function : on_any_device(function, from, to);
   };
   // Named sizes follow the buffers as arguments, and the function is then made at each call.
   const Shape named = named_sizes_in(operands, results);

@@ -5,6 +5,9 @@
 // one.
 #pragma once
 
+#include "core/matrix_routine.hpp"
+
+#include <cotan/detail/function_ref.hpp>
 #include <cotan/device.hpp>
 
 #include <memory>
@@ -105,6 +108,10 @@ class Driver {
   virtual std::unique_ptr<KernelModule> compile(const std::string& source, std::size_t kernels) = 0;
   /// Only CUDA has it. It heeds `allows_tf32`.
   virtual void multiply(const MatrixProduct& product) = 0;
+  /// Gives memory of this many bytes, which lasts as long as the work that is then queued.
+  using Workspace = FunctionRef<void*(std::size_t bytes)>;
+  /// Only CUDA has it. No size is 0, and it asks for at most one workspace.
+  virtual void run_routine(const MatrixRoutine& routine, Workspace workspace) = 0;
 
   const DriverTraits traits;
 };

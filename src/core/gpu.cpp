@@ -1,5 +1,6 @@
 #include "core/gpu.hpp"
 
+#include "core/buffer.hpp"
 #include "core/counters.hpp"
 #include "core/error.hpp"
 
@@ -147,6 +148,17 @@ void Gpu::zero(void* to, std::size_t bytes) {
 void Gpu::multiply(const MatrixProduct& product) {
   ++counters().launches;
   retrying([&] { driver_->multiply(product); });
+}
+
+void Gpu::run_routine(const MatrixRoutine& routine) {
+  ++counters().launches;
+  retrying([&] {
+    Buffer workspace;
+    driver_->run_routine(routine, [&](std::size_t bytes) -> void* {
+      workspace = Buffer(bytes, this);
+      return workspace.data();
+    });
+  });
 }
 
 void Gpu::synchronize() { driver_->synchronize(); }

@@ -51,6 +51,7 @@ class Gpu {
   void copy(void* to, const void* from, std::size_t bytes);
   void zero(void* to, std::size_t bytes);
   void multiply(const MatrixProduct& product);
+  void run_routine(const MatrixRoutine& routine);
   void synchronize();
   std::unique_ptr<KernelModule> compile(const std::string& source, std::size_t kernels);
 

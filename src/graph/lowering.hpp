@@ -85,6 +85,8 @@ struct LoweringRule {
   std::function<HostFunction(const Params&, std::span<const Spec> operands,
                              std::span<const Spec> results, Location)>
       host_call = {};
+  /// On a GPU it gets the device's own addresses, and not copies on the host.
+  bool takes_device_memory = false;
 
   /// Runs its regions, as `ops/loop.hpp` and `ops/branch.hpp` describe.
   Control control = Control::none;

@@ -83,13 +83,13 @@ Array named_product_jvp(const Tangents& op) {
 
 // The product rule on a tree of halves. It never divides, so zeros are right to any order.
 Array product_jvp(const Tangents& op) {
-  struct Factor {
+  struct Partial {
     Array value, tangent;
 
-    [[nodiscard]] Factor part(std::size_t axis, Dim start, Dim count) const {
+    [[nodiscard]] Partial part(std::size_t axis, Dim start, Dim count) const {
       return {slice_along(value, axis, start, count), slice_along(tangent, axis, start, count)};
     }
-    Factor operator*(const Factor& other) const {
+    Partial operator*(const Partial& other) const {
       return {value * other.value, scale(tangent, other.value) + scale(other.tangent, value)};
     }
   };
@@ -97,14 +97,14 @@ Array product_jvp(const Tangents& op) {
   const Dim factors = count_along(shape_of(op[0]), op.params.ints);
   if (factors == 0) return {};
   if (!factors.is_constant()) return named_product_jvp(op);
-  Factor total{op[0], op.tangents[0]};
+  Partial total{op[0], op.tangents[0]};
   for (const std::size_t axis : op.params.ints) {
-    std::vector<Factor> odd_ones;
+    std::vector<Partial> odd_ones;
     for (Dim count = shape_of(total.value)[axis]; count > 1; count = count / 2) {
       if (count % 2 == 1) odd_ones.push_back(total.part(axis, count - 1, 1));
       total = total.part(axis, 0, count / 2) * total.part(axis, count / 2, count / 2);
     }
-    for (const Factor& odd : odd_ones) total = total * odd;
+    for (const Partial& odd : odd_ones) total = total * odd;
   }
   return reshape(total.tangent, shape_of(op.result));
 }

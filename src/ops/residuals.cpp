@@ -76,7 +76,7 @@ Arrays Residuals::run_forward(std::span<const Array> inputs) const {
   Arrays all(inputs);
   all.append(parts_.captures);
   const Arrays values = bind_graph(saving_, all);
-  Arrays results(std::span(values).first(has_tangent().size()));
+  auto results = Arrays(std::span(values).first(has_tangent().size()));
   const Array* next = values.begin() + results.size();
   for (const std::vector<ValueId>& bundle : saved_) {
     std::vector<Array> members(next, next + bundle.size());

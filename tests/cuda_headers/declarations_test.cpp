@@ -4,10 +4,11 @@
 
 #include <gtest/gtest.h>
 
-#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cublas_v2.h>)
+#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>) && __has_include(<cusolverDn.h>)
 
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cusolverDn.h>
 #include <nvrtc.h>
 
 #include <type_traits>
@@ -33,7 +34,7 @@ COTAN_CUDA_HANDLES(TRANSLATE)
 COTAN_CUDA_ENUMS(TRANSLATE)
 
 #define ALL_FUNCTIONS(X) \
-  COTAN_CUDA_DRIVER_FUNCTIONS(X) COTAN_NVRTC_FUNCTIONS(X) COTAN_CUBLAS_FUNCTIONS(X)
+  COTAN_CUDA_DRIVER_FUNCTIONS(X) COTAN_NVRTC_FUNCTIONS(X) COTAN_CUBLAS_FUNCTIONS(X) COTAN_CUSOLVER_FUNCTIONS(X)
 
 TEST(CudaHeaders, HandlesArePointers){
 #define CHECK_HANDLE(ours, theirs) EXPECT_TRUE(std::is_pointer_v<theirs>) << #theirs;
@@ -84,6 +85,10 @@ TEST(CudaLibraries, NvrtcExportsOurSymbols) {
 
 TEST(CudaLibraries, CublasExportsOurSymbols) {
   expect_symbols_in<BlasApi>(find_in_toolkit("cublas", platform));
+}
+
+TEST(CudaLibraries, CusolverExportsOurSymbols) {
+  expect_symbols_in<SolverApi>(find_in_toolkit("cusolver", platform));
 }
 
 }  // namespace

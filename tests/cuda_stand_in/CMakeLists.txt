@@ -1,4 +1,4 @@
-# Stand-ins for the CUDA driver, NVRTC and cuBLAS, under their real names; control.hpp has the rest.
+# Stand-ins for the CUDA driver and its libraries, under their real names; control.hpp has the rest.
 # A program finds them when COTAN_STAND_IN_DIR is on LD_LIBRARY_PATH, or links to cuda_stand_in.
 set(folder ${CMAKE_CURRENT_BINARY_DIR}/lib)
 set(COTAN_STAND_IN_DIR ${folder} PARENT_SCOPE)
@@ -23,7 +23,10 @@ cotan_add_stand_in(cuda 1 -O1 driver.cpp grid.cpp machine.cpp memory.cpp modules
 target_link_libraries(stand_in_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 cotan_add_stand_in(cublas 13 -O3 cublas.cpp)
-target_link_libraries(stand_in_cublas PRIVATE stand_in_cuda)
+target_link_libraries(stand_in_cublas PRIVATE stand_in_cuda ${CMAKE_DL_LIBS})
+
+cotan_add_stand_in(cusolver 12 -O0 cusolver.cpp)
+target_link_libraries(stand_in_cusolver PRIVATE stand_in_cuda ${CMAKE_DL_LIBS})
 
 cotan_add_stand_in(nvrtc 13 -O0 nvrtc.cpp)
 target_link_libraries(stand_in_nvrtc PRIVATE stand_in_cuda)

@@ -45,6 +45,7 @@ enum BlasStatus : int {
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned host_portable = 1, host_device_map = 2, host_write_combined = 4;
 inline constexpr int blas_plain = 0, blas_transposed = 1, blas_conjugated = 2;
+inline constexpr int blas_lower = 0, blas_upper = 1;
 inline constexpr int blas_default_math = 0, blas_pedantic_math = 2, blas_tf32_math = 3;
 inline constexpr int blas_full_precision_reduction = 16;
 
@@ -136,6 +137,10 @@ BlasStatus cublasDgemmStridedBatched_64(Handle handle, int op_a, int op_b, std::
                                         const double* b, std::int64_t ldb, long long stride_b,
                                         const double* beta, double* c, std::int64_t ldc,
                                         long long stride_c, std::int64_t batch);
+BlasStatus cublasStrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, std::int64_t m,
+ std::int64_t n, const float* alpha, const float* a, std::int64_t lda, float* b, std::int64_t ldb);
+BlasStatus cublasDtrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, std::int64_t m,
+ std::int64_t n, const double* alpha, const double* a, std::int64_t lda, double* b, std::int64_t ldb);
 
 }  // extern "C"
 

@@ -23,6 +23,7 @@ struct Counts {
   std::int64_t memsets = 0;
   std::int64_t launches = 0;
   std::int64_t products = 0;
+  std::int64_t factorizations = 0;  // and triangular solves
   std::int64_t synchronizations = 0;
   std::int64_t compiles = 0;
   std::int64_t violations = 0;
@@ -36,6 +37,7 @@ struct Counts {
             a.memsets - b.memsets,
             a.launches - b.launches,
             a.products - b.products,
+            a.factorizations - b.factorizations,
             a.synchronizations - b.synchronizations,
             a.compiles - b.compiles,
             a.violations - b.violations};

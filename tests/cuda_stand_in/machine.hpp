@@ -1,4 +1,4 @@
-// The state that the three libraries share: devices, contexts, streams and violations.
+// The state that the libraries share: devices, contexts, streams and violations.
 // One lock covers it all. An exported function takes it through `enter`, and the rest assume it.
 #pragma once
 

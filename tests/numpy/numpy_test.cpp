@@ -433,7 +433,7 @@ TEST(NamedSizes, MayBeWidthsCountsAndLengths) {
   const auto run = [](const Op& op, const Shape& named, const Array& x) {
     const auto f = [&](const Arrays& traced) { return Arrays{call(op, traced)}; };
     const Arrays example{detail::placeholder({x.dtype(), named})};
-    return Executable(make_graph(f, example), {.budget = 0}).evaluate(Arrays{x})[0];
+    return Executable(make_graph(f, example), {.budget_seconds = 0}).evaluate(Arrays{x})[0];
   };
   const Dim n = "n";
   const Array x = array({4, 5});

@@ -9,7 +9,7 @@ namespace cotan::detail {
 inline constexpr int pack_bytes = 16;
 
 struct GpuTarget {
-  bool is_cuda = false;               // it has warp shuffles and cuBLAS
+  bool is_cuda = false;               // it has warp shuffles, cuBLAS and cuSOLVER
   int most_threads = 256;             // in a block; at least 256
   std::size_t most_parameters = 128;  // of a kernel; a table in memory holds any more
 

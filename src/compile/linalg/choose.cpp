@@ -18,6 +18,7 @@ using Kind = MatrixRoutine::Kind;
 constexpr std::int64_t most_unrolled_qr_size = 6, most_unrolled_jacobi_size = 4;
 // Jacobi's method takes about ten. A matrix that has not settled by then gives NaN.
 constexpr int most_sweeps = 60;
+constexpr double elements_for_each_call = 256;  // of a GPU's library
 
 Form form_for(In a, std::int64_t most_unrolled) {
   const bool is_tiny =
@@ -188,7 +189,12 @@ class Chooser {
 
  private:
   [[nodiscard]] bool uses_library(Form form) const {
-    return form != Form::unrolled && gpu_ == nullptr && has_lapack();
+    if (form == Form::unrolled) return false;
+    if (gpu_ == nullptr) return has_lapack();
+    // NVIDIA's libraries take a batch one matrix at a time, and generated loops all at once.
+    const double elements = gpu_->typical(rows_of(a_) * columns_of(a_));
+    const double matrices = gpu_->typical(batch_of(a_).count());
+    return gpu_->is_cuda && matrices <= std::max(1.0, elements / elements_for_each_call);
   }
 
   [[nodiscard]] Array substitute_in_library(Triangle triangle) const {

@@ -1,5 +1,7 @@
 #include "compile/linalg/library.hpp"
 
+#include "core/gpu.hpp"
+
 namespace cotan::detail::dense {
 namespace {
 
@@ -48,7 +50,7 @@ HostFunction routine_for(const Params& params, std::span<const Spec> operands,
     routine.left = data[count + 2];
     routine.right = data[count + 3];
     routine.status = static_cast<std::int32_t*>(data[count + 4]);
-    run_on_lapack(routine, frame);
+    frame.gpu != nullptr ? frame.gpu->run_routine(routine) : run_on_lapack(routine, frame);
   };
 }
 
@@ -57,7 +59,7 @@ HostFunction routine_for(const Params& params, std::span<const Spec> operands,
 const Primitive matrix_routine_p{
     .name = "matrix_routine",
     .infer = infer_results,
-    .lowering = {.host_call = routine_for},
+    .lowering = {.host_call = routine_for, .takes_device_memory = true},
 };
 
 RoutineResults call_routine(Kind kind, In source, const RoutineOptions& options) {

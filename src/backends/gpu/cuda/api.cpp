@@ -26,4 +26,10 @@ void BlasApi::raise(const char* call, BlasStatus status) const {
        cublasGetStatusString.unchecked(status));
 }
 
+// cuSOLVER has no names for its statuses.
+void SolverApi::raise(const char* call, SolverStatus status) {
+  fail("{} failed with status {}{}", call, static_cast<int>(status),
+       status == solver_out_of_memory ? " (out of memory)" : "");
+}
+
 }  // namespace cotan::detail::nvidia

@@ -1,4 +1,4 @@
-// What cotan uses of NVIDIA's driver, NVRTC and cuBLAS, declared here so that a build needs no
+// What cotan uses of NVIDIA's driver and libraries, declared here so that a build needs no
 // toolkit. tests/cuda_headers holds each row of these lists against NVIDIA's headers.
 #pragma once
 
@@ -16,7 +16,8 @@
   X(ModuleHandle, CUmodule)      \
   X(KernelHandle, CUfunction)    \
   X(ProgramHandle, nvrtcProgram) \
-  X(BlasHandle, cublasHandle_t)
+  X(BlasHandle, cublasHandle_t)  \
+  X(SolverHandle, cusolverDnHandle_t)
 
 #define COTAN_CUDA_ENUMS(X)        \
   X(DriverStatus, CUresult)        \
@@ -24,7 +25,12 @@
   X(NvrtcStatus, nvrtcResult)      \
   X(BlasStatus, cublasStatus_t)    \
   X(Transpose, cublasOperation_t)  \
-  X(MathMode, cublasMath_t)
+  X(MathMode, cublasMath_t)        \
+  X(Fill, cublasFillMode_t) \
+  X(FactorSide, cublasSideMode_t) \
+  X(Diagonal, cublasDiagType_t) \
+  X(SolverStatus, cusolverStatus_t) \
+  X(EigenJob, cusolverEigMode_t)
 
 // X(type, our name, NVIDIA's, value)
 #define COTAN_CUDA_CONSTANTS(X)                                                    \
@@ -47,7 +53,16 @@
   X(Transpose, as_stored, CUBLAS_OP_N, 0)                                          \
   X(Transpose, transposed, CUBLAS_OP_T, 1)                                         \
   X(MathMode, default_math, CUBLAS_DEFAULT_MATH, 0)                                \
-  X(MathMode, tf32_math, CUBLAS_TF32_TENSOR_OP_MATH, 3)
+  X(MathMode, tf32_math, CUBLAS_TF32_TENSOR_OP_MATH, 3) \
+  X(Fill, lower_fill, CUBLAS_FILL_MODE_LOWER, 0) \
+  X(Fill, upper_fill, CUBLAS_FILL_MODE_UPPER, 1) \
+  X(FactorSide, on_the_right, CUBLAS_SIDE_RIGHT, 1) \
+  X(Diagonal, stored_diagonal, CUBLAS_DIAG_NON_UNIT, 0) \
+  X(Diagonal, unit_diagonal, CUBLAS_DIAG_UNIT, 1) \
+  X(SolverStatus, solver_success, CUSOLVER_STATUS_SUCCESS, 0) \
+  X(SolverStatus, solver_out_of_memory, CUSOLVER_STATUS_ALLOC_FAILED, 2) \
+  X(EigenJob, values_only, CUSOLVER_EIG_MODE_NOVECTOR, 0) \
+  X(EigenJob, with_vectors, CUSOLVER_EIG_MODE_VECTOR, 1)
 
 // X(documented name, exported symbol, signature)
 #define COTAN_CUDA_DRIVER_FUNCTIONS(X)                                                            \
@@ -115,7 +130,29 @@
   X(cublasSgemm_64, "cublasSgemm_v2_64", Gemm<float>)                                        \
   X(cublasDgemm_64, "cublasDgemm_v2_64", Gemm<double>)                                       \
   X(cublasSgemmStridedBatched_64, "cublasSgemmStridedBatched_64", BatchedGemm<float>)        \
-  X(cublasDgemmStridedBatched_64, "cublasDgemmStridedBatched_64", BatchedGemm<double>)
+  X(cublasDgemmStridedBatched_64, "cublasDgemmStridedBatched_64", BatchedGemm<double>) \
+  X(cublasStrsm_64, "cublasStrsm_v2_64", Trsm<float>) \
+  X(cublasDtrsm_64, "cublasDtrsm_v2_64", Trsm<double>)
+
+#define COTAN_CUSOLVER_FUNCTION(X, name, ...) X(name, #name, SolverStatus(SolverHandle, __VA_ARGS__))
+#define COTAN_CUSOLVER_ROUTINES(X, P, T) \
+  COTAN_CUSOLVER_FUNCTION(X, P##potrf_bufferSize, Fill, int, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##potrf, Fill, int, T*, int, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##getrf_bufferSize, int, int, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##getrf, int, int, T*, int, T*, int*, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##geqrf_bufferSize, int, int, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##geqrf, int, int, T*, int, T*, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##orgqr_bufferSize, int, int, int, const T*, int, const T*, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##orgqr, int, int, int, T*, int, const T*, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##syevd_bufferSize, EigenJob, Fill, int, const T*, int, const T*, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##syevd, EigenJob, Fill, int, T*, int, T*, T*, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##gesvd_bufferSize, int, int, int*) \
+  COTAN_CUSOLVER_FUNCTION(X, P##gesvd, signed char, signed char, int, int, T*, int, T*, T*, int, T*, int, T*, int, T*, int*)
+#define COTAN_CUSOLVER_FUNCTIONS(X) \
+  X(cusolverDnCreate, "cusolverDnCreate", SolverStatus(SolverHandle*)) \
+  COTAN_CUSOLVER_FUNCTION(X, cusolverDnSetStream, StreamHandle) \
+  COTAN_CUSOLVER_ROUTINES(X, cusolverDnS, float) \
+  COTAN_CUSOLVER_ROUTINES(X, cusolverDnD, double)
 
 namespace cotan::detail::nvidia {
 
@@ -143,6 +180,10 @@ using BatchedGemm = BlasStatus(BlasHandle, Transpose, Transpose, std::int64_t m,
                                long long a_batch, const T* b, std::int64_t b_leading,
                                long long b_batch, const T* beta, T* c, std::int64_t c_leading,
                                long long c_batch, std::int64_t batch);
+template <class T>
+using Trsm = BlasStatus(BlasHandle, FactorSide, Fill, Transpose, Diagonal, std::int64_t m,
+                        std::int64_t n, const T* alpha, const T* a, std::int64_t a_leading, T* b,
+                        std::int64_t b_leading);
 
 inline Address to_address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 inline void* to_pointer(Address address) { return reinterpret_cast<void*>(address); }
@@ -208,6 +249,17 @@ struct BlasApi {
 
   SharedLibrary library;
   COTAN_CUBLAS_FUNCTIONS(COTAN_DECLARE_ENTRY)
+};
+
+struct SolverApi {
+  using Api = SolverApi;
+  static constexpr SolverStatus success = solver_success;
+
+  explicit SolverApi(SharedLibrary loaded) : library(std::move(loaded)) {}
+  [[noreturn]] static void raise(const char* call, SolverStatus status);
+
+  SharedLibrary library;
+  COTAN_CUSOLVER_FUNCTIONS(COTAN_DECLARE_ENTRY)
 };
 
 #undef COTAN_DECLARE_ENTRY

@@ -41,6 +41,20 @@ void enqueue(const Entry<BlasApi, Gemm<T>>& single, const Entry<BlasApi, Batched
             c_batch, batch);
 }
 
+// Read by columns, `a x = b` is `x^T a^T = b^T`, and the triangle is the other one.
+template <class T>
+void enqueue_solves(const Entry<BlasApi, Trsm<T>>& trsm, BlasHandle handle,
+                    const MatrixRoutine& routine) {
+  const std::int64_t n = routine.rows, sides = routine.columns;
+  const T one = 1;
+  for (std::int64_t i = 0; i < routine.batch; ++i)
+    trsm(handle, on_the_right, routine.is_lower ? upper_fill : lower_fill,
+         routine.is_transposed ? transposed : as_stored,
+         routine.is_unit ? unit_diagonal : stored_diagonal, sides, n, &one,
+         static_cast<const T*>(routine.triangle) + i * n * n, n,
+         static_cast<T*>(routine.matrix) + i * n * sides, sides);
+}
+
 void enqueue_zeros(const DriverApi& api, StreamHandle stream, const MatrixProduct& product) {
   const std::int64_t item = itemsize(product.dtype);
   const std::int64_t matrix = product.rows * product.columns;
@@ -72,6 +86,12 @@ void Blas::open(StreamHandle stream) {
   is_open_ = true;
 }
 
+void Blas::prepare(StreamHandle stream, MathMode mode) {
+  if (!is_open_) open(stream);
+  if (mode != mode_) api_->cublasSetMathMode(handle_, mode);
+  mode_ = mode;
+}
+
 void Blas::multiply(const MatrixProduct& product) {
   if (product.dtype != f32 && product.dtype != f64) bug("cuBLAS multiplies only f32 and f64");
   if (product.batch == 0 || product.rows == 0 || product.columns == 0) return;
@@ -79,16 +99,22 @@ void Blas::multiply(const MatrixProduct& product) {
   if (product.depth == 0) return enqueue_zeros(context_.api, current.stream(), product);
 
   const std::lock_guard lock(mutex_);
-  if (!is_open_) open(current.stream());
   // The default keeps every bit of f32: TF32 and emulation through bf16 are modes of their own.
-  if (const MathMode mode = allows_tf32() ? tf32_math : default_math; mode != mode_) {
-    api_->cublasSetMathMode(handle_, mode);
-    mode_ = mode;
-  }
+  prepare(current.stream(), allows_tf32() ? tf32_math : default_math);
   if (product.dtype == f32)
     enqueue<float>(api_->cublasSgemm_64, api_->cublasSgemmStridedBatched_64, handle_, product);
   else
     enqueue<double>(api_->cublasDgemm_64, api_->cublasDgemmStridedBatched_64, handle_, product);
+}
+
+void Blas::solve_triangular(const MatrixRoutine& routine) {
+  const Context::Current current(context_);
+  const std::lock_guard lock(mutex_);
+  prepare(current.stream(), default_math);
+  if (routine.dtype == f32)
+    enqueue_solves<float>(api_->cublasStrsm_64, handle_, routine);
+  else
+    enqueue_solves<double>(api_->cublasDtrsm_64, handle_, routine);
 }
 
 }  // namespace cotan::detail::nvidia

@@ -1,4 +1,4 @@
-// Row-major matrix products, through column-major cuBLAS.
+// Row-major products and triangular solves, through column-major cuBLAS.
 #pragma once
 
 #include "backends/gpu/cuda/context.hpp"
@@ -15,9 +15,12 @@ class Blas {
   Blas(Context& context, Platform platform) : context_(context), platform_(platform) {}
 
   void multiply(const MatrixProduct& product);
+  /// `matrix` already holds the right-hand sides.
+  void solve_triangular(const MatrixRoutine& routine);
 
  private:
   void open(StreamHandle stream);
+  void prepare(StreamHandle stream, MathMode mode);
 
   Context& context_;
   Platform platform_;

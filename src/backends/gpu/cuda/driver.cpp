@@ -2,6 +2,7 @@
 #include "backends/gpu/cuda/blas.hpp"
 #include "backends/gpu/cuda/module.hpp"
 #include "backends/gpu/cuda/nvrtc.hpp"
+#include "backends/gpu/cuda/solver.hpp"
 #include "backends/gpu/drivers.hpp"
 #include "core/error.hpp"
 
@@ -55,7 +56,8 @@ class CudaDriver final : public Driver {
         platform_(platform),
         limits_(limits),
         context_(api, device),
-        blas_(context_, platform) {}
+        blas_(context_, platform),
+        solver_(context_, platform) {}
 
   void* allocate(std::size_t bytes) override {
     const Context::Current current(context_);
@@ -100,6 +102,14 @@ class CudaDriver final : public Driver {
     return load_module(context_, limits_, compile_image(source, platform_), kernels);
   }
   void multiply(const MatrixProduct& product) override { blas_.multiply(product); }
+  void run_routine(const MatrixRoutine& routine, Workspace workspace) override {
+    copy(routine.matrix, routine.source,
+         routine.batch * routine.rows * routine.columns * itemsize(routine.dtype));
+    if (routine.kind == MatrixRoutine::Kind::solve_triangular)
+      blas_.solve_triangular(routine);
+    else
+      solver_.factorize(routine, workspace);
+  }
 
  private:
   const DriverApi& api_;
@@ -107,6 +117,7 @@ class CudaDriver final : public Driver {
   LaunchLimits limits_;
   Context context_;
   Blas blas_;
+  Solver solver_;
 };
 
 std::unique_ptr<Driver> make_driver(const DriverApi& api, int release, int index) {

@@ -30,8 +30,9 @@ std::vector<std::string> places_of(std::string_view file) {
 
 SharedLibrary find_in_toolkit(std::string_view name, Platform platform) {
   std::vector<std::string> places;
+  const int lag = name == "cusolver" ? 1 : 0;  // CUDA 13 has libcusolver.so.12
   for (const int release : releases_for(platform))
-    for (std::string& place : places_of(fmt::format("lib{}.so.{}", name, release)))
+    for (std::string& place : places_of(fmt::format("lib{}.so.{}", name, release - lag)))
       places.push_back(std::move(place));
   return SharedLibrary(places);
 }

@@ -60,6 +60,9 @@ class OpenClDriver final : public Driver {
   void multiply(const MatrixProduct& /*product*/) override {
     bug("OpenCL has no library of products");
   }
+  void run_routine(const MatrixRoutine& /*routine*/, Workspace /*workspace*/) override {
+    bug("OpenCL has no library of factorisations");
+  }
 
  private:
   Session& session() {
