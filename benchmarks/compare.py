@@ -24,8 +24,10 @@ from results import (
 HERE = Path(__file__).resolve().parent
 Command = list[str | Path]
 
-# In eager PyTorch each call is over 100,000 launches, and timing it would take minutes.
-SKIPPED_ON_GPU = {("torch", "scan_grad")}
+SKIPPED = {("torch", "ode_grad")}  # it has no adaptive solver of its own
+# In eager PyTorch each call is over 100,000 launches, and timing it would take minutes. A host
+# with a GPU need not have Diffrax.
+SKIPPED_ON_GPU = {("torch", "scan_grad"), ("jax", "ode_grad")}
 
 # The first two slow the peers' BLAS, the third slows our compiler, and ccache would skip g++.
 UNFAIR_SETTINGS = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "COTAN_VERIFY"
@@ -77,12 +79,11 @@ def peer_commands(device: str, names: Sequence[str]) -> dict[str, Command]:
     commands: dict[str, Command] = {}
     for peer, title in PEER_TITLES.items():
         command: Command = [sys.executable, HERE / "peers" / "workloads.py", peer]
-        if kind == "cpu":
-            commands[title] = [*command, *names]
-        elif kept := [name for name in names if (peer, name) not in SKIPPED_ON_GPU]:
-            command += ["--gpu", index, *kept]
-            if starts_on_gpu(title, command):
-                commands[title] = command
+        skipped = SKIPPED if kind == "cpu" else SKIPPED | SKIPPED_ON_GPU
+        kept = [name for name in names if (peer, name) not in skipped]
+        command += kept if kind == "cpu" else ["--gpu", index, *kept]
+        if kept and (kind == "cpu" or starts_on_gpu(title, command)):
+            commands[title] = command
     return commands
 
 

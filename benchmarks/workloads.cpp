@@ -4,6 +4,7 @@
 #include "inputs.hpp"
 #include "layernorm.hpp"
 #include "linear_algebra.hpp"
+#include "ode_grad.hpp"
 #include "ordering.hpp"
 
 #include <cotan/convolution.hpp>
@@ -180,5 +181,6 @@ const std::vector<Workload> workloads{
     {"per_example_grads", per_example_grads},
     {"gp_grad", gp_grad},
     {"small_solves", small_solves},
+    {"ode_grad", ode_grad},
     {"mlp_step_named", [] { return mlp_step(true); }},
 };

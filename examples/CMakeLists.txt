@@ -1,5 +1,5 @@
 # Each file is a program that uses only the public headers, and checks itself.
-file(GLOB programs CONFIGURE_DEPENDS extending/*.cpp physics/*.cpp scalar_graph/*.cpp)
+file(GLOB programs CONFIGURE_DEPENDS extending/*.cpp numerical/*.cpp physics/*.cpp scalar_graph/*.cpp)
 foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)
   add_executable(example_${name} ${program})

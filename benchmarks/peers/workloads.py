@@ -346,6 +346,43 @@ def small_solves(peer: str) -> Call:
     return bind(peer, lambda a, b: (xp.linalg.solve(a + shift, b[..., None])[..., 0],), a, b)
 
 
+def ode_grad(peer: str) -> Call:
+    """f64 gradient in r and y0 of the sum of squares of 1,000 paths at t = 0, 1, ..., 10.
+
+    Path k starts at exp(y0[k]) and follows u' = (a - b v) u, v' = (d u - c) v, where
+    (a, b, c, d) = exp(r[k]). The method is Dormand and Prince's, with both tolerances 1e-8.
+    Inputs, of scale 0.5: r[1000, 4], y0[1000, 2]. Only JAX runs it, through Diffrax.
+    """
+    import diffrax
+
+    def change(t: Array, y: Array, r: Array) -> Array:
+        return (r[0] - r[1] * y[1]) * y[0], (r[3] * y[0] - r[2]) * y[1]
+
+    def path(rates: Array, initial: Array) -> Array:
+        # The gradient is fastest with a checkpoint for every step, and no more room than that.
+        steps = 160
+        solution = diffrax.diffeqsolve(
+            diffrax.ODETerm(change),
+            diffrax.Dopri5(),
+            t0=0,
+            t1=10,
+            dt0=None,
+            y0=tuple(initial),
+            args=rates,
+            saveat=diffrax.SaveAt(ts=np.linspace(0, 10, 11)),
+            stepsize_controller=diffrax.PIDController(rtol=1e-8, atol=1e-8),
+            adjoint=diffrax.RecursiveCheckpointAdjoint(checkpoints=steps),
+            max_steps=steps,
+        )
+        return jnp.stack(solution.ys)
+
+    def loss(p: list[Array]) -> Array:
+        return (jax.vmap(path)(*map(jnp.exp, p)) ** 2).sum()
+
+    params = inputs(peer, spec(1000, 4, scale=0.5), spec(1000, 2, scale=0.5), dtype=np.float64)
+    return gradient(peer, loss, params)
+
+
 def scalar_expression(xp: Any, x: Array, operations: int) -> Array:
     v = [x[i] for i in range(16)]
     for i in range(16, 16 + operations // 4):
@@ -373,6 +410,7 @@ WORKLOADS: dict[str, Workload] = {
     "matmul_64": partial(matmul, n=64),
     **{f.__name__: f for f in (mlp_step, mlp_tiny_step, cnn_step, transformer_step)},
     **{f.__name__: f for f in (scan_grad, hessian, per_example_grads, gp_grad, small_solves)},
+    "ode_grad": ode_grad,
     "scalar_1k": partial(scalar, operations=1_000),
     "scalar_10k": partial(scalar, operations=10_000),
 }
@@ -447,7 +485,7 @@ def main() -> None:
     parser.add_argument("--start-only", action="store_true", help="only see that the peer starts")
     parser.add_argument("names", nargs="*", metavar="NAME")
     args = parser.parse_intermixed_args()
-    known = list(WORKLOADS)
+    known = [name for name in WORKLOADS if args.peer == "jax" or name != "ode_grad"]
     if unknown := set(args.names) - set(known):
         parser.error(f"{args.peer} has no {', '.join(sorted(unknown))}; try {', '.join(known)}")
 

@@ -65,7 +65,8 @@ Array blend(const Region& region, const Array& target, const Array& source) {
   const auto as_image = [&](const Array& x) { return ct::matmul(region.selection.T(), x); };
   const auto laplacian = [&](const Array& x) { return ct::matmul(region.laplacian, as_image(x)); };
   const Array outside = target.at(region.inside).set(0);
-  return outside + as_image(ct::cg(laplacian, ct::matmul(region.laplacian, source - outside)).checked());
+  return outside +
+         as_image(ct::cg(laplacian, ct::matmul(region.laplacian, source - outside)).checked());
 }
 
 bool write_ppm(const char* path, const Array& image) {
@@ -93,7 +94,8 @@ int main(int argc, char** argv) {
             << " entries\nlargest error: pasted " << error_of(pasted) << ", blended "
             << error_of(blended) << '\n';
 
-  const Array both = ct::stack({pasted.reshape({side, side, 3}), blended.reshape({side, side, 3})}, 1);
+  const Array both =
+      ct::stack({pasted.reshape({side, side, 3}), blended.reshape({side, side, 3})}, 1);
   if (argc > 1 && !write_ppm(argv[1], both.reshape({side, 2 * side, 3}))) {
     std::cerr << "cannot write " << argv[1] << '\n';
     return 1;

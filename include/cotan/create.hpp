@@ -63,9 +63,9 @@ Array zeros_like(Operand x);
 Array ones_like(Operand x);
 Array full_like(Operand x, Operand value);
 
-/// The integers from 0 up to `stop`, which is left out.
+/// The whole numbers from 0 up to `stop`, which is left out. They are floats if it is one.
 template <class T>
-  requires(detail::Integer<T> || std::same_as<T, Dim>)
+  requires(detail::Integer<T> || std::floating_point<T> || std::same_as<T, Dim>)
 Array arange(T stop, std::optional<DType> dtype = {}, Location location = Location::current());
 /// `start + i * step`, up to `stop`, which is left out. It holds floats if any argument is one.
 Array arange(Operand start, Operand stop, Operand step = 1, std::optional<DType> dtype = {});
@@ -82,9 +82,12 @@ Array count_up(Dim stop, std::optional<DType> dtype, Location location);
 }
 
 template <class T>
-  requires(detail::Integer<T> || std::same_as<T, Dim>)
+  requires(detail::Integer<T> || std::floating_point<T> || std::same_as<T, Dim>)
 Array arange(T stop, std::optional<DType> dtype, Location location) {
-  return detail::count_up(stop, dtype, location);
+  if constexpr (std::floating_point<T>)
+    return arange({0, location}, stop, 1, dtype);
+  else
+    return detail::count_up(stop, dtype, location);
 }
 
 }  // namespace cotan

@@ -98,14 +98,15 @@ struct Output : detail::Memory {
   Output(T& variable) : Memory(&variable, 1) {}
   template <detail::Contiguous R>
     requires(!std::is_const_v<detail::ElementOf<R>>)
-  Output(R& range) : Memory(std::data(range), std::size(range)) { is_container = true; }
+  Output(R& range) : Memory(std::data(range), std::size(range)) {
+    is_container = true;
+  }
   template <detail::Number T, std::size_t N>
     requires(!std::is_const_v<T>)
   Output(std::span<T, N> range) : Memory(range.data(), range.size()) {}
   template <class T>
     requires(!std::is_const_v<T>)
   Output(const Strided<T>& view) : Memory(view) {}
-
-  };
+};
 
 }  // namespace cotan

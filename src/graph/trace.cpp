@@ -3,6 +3,8 @@
 #include "core/error.hpp"
 #include "core/gpu.hpp"
 
+#include <cotan/detail/readable.hpp>
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -398,5 +400,7 @@ Trace::Origin Trace::origin_of(const Array& array) {
   }
   return origin;
 }
+
+bool can_read(const Array& x) { return try_stored(x).has_value(); }
 
 }  // namespace cotan::detail

@@ -28,7 +28,8 @@ std::vector<std::vector<ValueId>> bundled(const Graph& graph, const std::vector<
   for (const ValueId value : values)
     if (graph.spec(value).shape.empty() && graph.spec(value).dtype != tape_dtype)
       scalars[header_word(graph.spec(value))].push_back(value);
-  std::erase_if(scalars, [](const auto& each) { return each.second.size() <= most_separate_scalars; });
+  std::erase_if(scalars,
+                [](const auto& each) { return each.second.size() <= most_separate_scalars; });
 
   std::vector<std::vector<ValueId>> bundles;
   for (const ValueId value : values)
@@ -105,10 +106,12 @@ Arrays Residuals::run_linear(std::span<const Array> inputs, std::span<const Arra
   for (std::size_t i = 0; i < parts_.captures.size(); ++i)
     values[forward.inputs[inputs.size() + i]] = parts_.captures[i];
   for (std::size_t i = 0; i < saved_.size(); ++i) {
-    const std::vector<Array> members = saved_[i].size() > 1 ? unstack(saved[i]) : std::vector{saved[i]};
+    const std::vector<Array> members =
+        saved_[i].size() > 1 ? unstack(saved[i]) : std::vector{saved[i]};
     const Spec& spec = forward.spec(saved_[i][0]);
     for (std::size_t k = 0; k < members.size(); ++k)
-      values[saved_[i][k]] = members.size() > 1 ? cast(members[k], spec.dtype, spec.weak) : members[k];
+      values[saved_[i][k]] =
+          members.size() > 1 ? cast(members[k], spec.dtype, spec.weak) : members[k];
   }
   for (const Node& node : forward.nodes)
     if (node.result_count == 1 && is_remade_[node.result])

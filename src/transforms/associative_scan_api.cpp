@@ -12,7 +12,9 @@ constexpr std::string_view scan_name = "associative_scan";
 class PairwiseScan {
  public:
   PairwiseScan(TreeFunction combine, const AnyTree& elements, std::size_t axis, Location location)
-      : elements_(elements), combine_(scan_name, combine, {elements, elements}, location), axis_(axis) {}
+      : elements_(elements),
+        combine_(scan_name, combine, {elements, elements}, location),
+        axis_(axis) {}
 
   [[nodiscard]] Arrays totals_of(Arrays leaves) const {
     const std::int64_t length = shape_of(leaves[0])[axis_], pairs = length / 2;
@@ -40,14 +42,15 @@ class PairwiseScan {
   [[nodiscard]] Arrays combined(Arrays earlier, const Arrays& later) const {
     earlier.append(later);
     Arrays results = combine_(earlier);
-    require_one_structure(scan_name, "the elements", elements_, "the result", combine_.results()[0]);
+    require_one_structure(scan_name, "the elements", elements_, "the result",
+                          combine_.results()[0]);
     for (std::size_t i = 0; i < results.size(); ++i)
       if (spec_of(results[i]) != spec_of(later[i]))
         fail(
             "{} needs a function that keeps shapes and dtypes, but it turns two of {} into {}, in "
             "{}. It gets many slices at once, along axis {}",
-            scan_name, spec_of(later[i]), spec_of(results[i]), leaf_name("the result", elements_, i),
-            axis_);
+            scan_name, spec_of(later[i]), spec_of(results[i]),
+            leaf_name("the result", elements_, i), axis_);
     return results;
   }
 

@@ -137,10 +137,12 @@ BlasStatus cublasDgemmStridedBatched_64(Handle handle, int op_a, int op_b, std::
                                         const double* b, std::int64_t ldb, long long stride_b,
                                         const double* beta, double* c, std::int64_t ldc,
                                         long long stride_c, std::int64_t batch);
-BlasStatus cublasStrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, std::int64_t m,
- std::int64_t n, const float* alpha, const float* a, std::int64_t lda, float* b, std::int64_t ldb);
-BlasStatus cublasDtrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, std::int64_t m,
- std::int64_t n, const double* alpha, const double* a, std::int64_t lda, double* b, std::int64_t ldb);
+BlasStatus cublasStrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal,
+                             std::int64_t m, std::int64_t n, const float* alpha, const float* a,
+                             std::int64_t lda, float* b, std::int64_t ldb);
+BlasStatus cublasDtrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal,
+                             std::int64_t m, std::int64_t n, const double* alpha, const double* a,
+                             std::int64_t lda, double* b, std::int64_t ldb);
 
 }  // extern "C"
 

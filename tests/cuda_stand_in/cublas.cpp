@@ -1,4 +1,5 @@
-// cuBLAS: products and triangular solves of column-major matrices, queued on a stream like any other work.
+// cuBLAS: products and triangular solves of column-major matrices, queued on a stream like any
+// other work.
 #include "lapack.hpp"
 
 #include <algorithm>
@@ -187,12 +188,14 @@ BlasStatus trsm(const char* caller, Handle handle, int side, int fill, int op, i
     if (blas.tf32) reject(invalid_value, "TF32 would round this solve");
     require_host(alpha, sizeof(T));
     const Size order = side == 0 ? m : n;
-    const Extent read = require_inside(device, operand("A", a, op, order, order, lda, 0), 1, sizeof(T));
-    const Extent written = require_inside(device, operand("B", b, blas_plain, m, n, ldb, 0), 1, sizeof(T));
+    const Extent read =
+        require_inside(device, operand("A", a, op, order, order, lda, 0), 1, sizeof(T));
+    const Extent written =
+        require_inside(device, operand("B", b, blas_plain, m, n, ldb, 0), 1, sizeof(T));
     if (read.begin < written.end && written.begin < read.end) reject(invalid_value, "B overlaps A");
     enqueue(device, blas.stream, [=, &device, factor = *alpha] {
-      call_lapack<T>("trsm", "LR"[side], "LU"[fill], "NTT"[op], "NU"[diagonal], int(m), int(n), factor,
-                     opened(device, a), int(lda), opened(device, b), int(ldb));
+      call_lapack<T>("trsm", "LR"[side], "LU"[fill], "NTT"[op], "NU"[diagonal], int(m), int(n),
+                     factor, opened(device, a), int(lda), opened(device, b), int(ldb));
     });
     ++machine().counts.factorizations;
   });
@@ -288,13 +291,15 @@ BlasStatus cublasDgemmStridedBatched_64(Handle handle, int op_a, int op_b, Size 
               beta, c, ldc, stride_c, batch);
 }
 
-BlasStatus cublasStrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, Size m, Size n,
- const float* alpha, const float* a, Size lda, float* b, Size ldb) {
+BlasStatus cublasStrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, Size m,
+                             Size n, const float* alpha, const float* a, Size lda, float* b,
+                             Size ldb) {
   return trsm(__func__, handle, side, fill, op, diagonal, m, n, alpha, a, lda, b, ldb);
 }
 
-BlasStatus cublasDtrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, Size m, Size n,
- const double* alpha, const double* a, Size lda, double* b, Size ldb) {
+BlasStatus cublasDtrsm_v2_64(Handle handle, int side, int fill, int op, int diagonal, Size m,
+                             Size n, const double* alpha, const double* a, Size lda, double* b,
+                             Size ldb) {
   return trsm(__func__, handle, side, fill, op, diagonal, m, n, alpha, a, lda, b, ldb);
 }
 

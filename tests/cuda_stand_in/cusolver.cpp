@@ -55,7 +55,8 @@ class Call {
     if (begin % sizeof(T) != 0) reject(invalid_value, "%s is misaligned", name);
     require_reachable(device_, begin, end - begin, name);
     for (const auto& [other_begin, other_end] : arrays_)
-      if (begin < other_end && other_begin < end) reject(invalid_value, "%s overlaps another", name);
+      if (begin < other_end && other_begin < end)
+        reject(invalid_value, "%s overlaps another", name);
     arrays_.emplace_back(begin, end);
   }
 

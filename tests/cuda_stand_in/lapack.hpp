@@ -30,8 +30,8 @@ void call_lapack(const std::string& name, Arguments... arguments) {
       return &argument;
   };
   using Length = std::size_t;
-  using Routine = void(std::conditional_t<true, const void*, Arguments>..., Length, Length, Length,
-                       Length);
+  using Routine =
+      void(std::conditional_t<true, const void*, Arguments>..., Length, Length, Length, Length);
   reinterpret_cast<Routine*>(found)(by_address(arguments)..., 1, 1, 1, 1);
 }
 

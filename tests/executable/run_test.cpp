@@ -83,7 +83,8 @@ TEST_F(Run, TakesNoMatrixWhoseOrderItCannotKnow) {
     [[nodiscard]] double* data() const { return nullptr; }
     [[nodiscard]] std::size_t size() const { return 0; }
   };
-  EXPECT_FALSE((std::is_constructible_v<Input, Matrix&> || std::is_constructible_v<Output, Matrix&>));
+  EXPECT_FALSE(
+      (std::is_constructible_v<Input, Matrix&> || std::is_constructible_v<Output, Matrix&>));
   EXPECT_FALSE(detail::NumberRange<Matrix>);
 }
 

@@ -1,5 +1,7 @@
 #include "gpu/on_gpu.hpp"
 
+#include <cmath>
+
 namespace cotan::test {
 
 void OnGpu::expect_close(const Arrays& on_gpu, const Arrays& on_cpu) const {

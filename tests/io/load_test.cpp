@@ -8,6 +8,8 @@
 #include <numeric>
 #include <thread>
 
+#include <fmt/format.h>
+
 namespace cotan::test {
 namespace {
 

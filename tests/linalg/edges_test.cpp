@@ -2,6 +2,8 @@
 #include "linalg/checks.hpp"
 #include "transforms/checks.hpp"
 
+#include <cmath>
+
 namespace cotan::test {
 namespace {
 
@@ -17,7 +19,7 @@ TEST(Determinant, G9_HasItsCofactorsAsGradientWhereItIsSingular) {
       {zeros({1, 1}), ones({1, 1})},
       {diag(array({2.0, 0.0, 3.0, 5.0})), diag(array({0.0, 30.0, 0.0, 0.0}))},
       {zeros({4, 4}), zeros({4, 4})},
-      {diag(arange(10, f64)), zeros({10, 10}).at(0, 0).set(362880)}};
+      {diag(arange(10.0)), zeros({10, 10}).at(0, 0).set(362880)}};
   const Function slope = [](const Arrays& in) { return Arrays{gradient_of(det, in[0])}; };
   for (const auto& [a, cofactors] : cases)
     for (const Mode& mode : {eager_interpreted, jit_native})
@@ -63,7 +65,8 @@ TEST_P(OfSize, NanAndInfinityHangNothing) {
                            expm};
   for (const Map& f : functions)
     for (const double bad : {nan, inf})
-      EXPECT_EQ(failures(f, good.at(1, 1).set(bad)), only_the_first) << &f - functions << ' ' << bad;
+      EXPECT_EQ(failures(f, good.at(1, 1).set(bad)), only_the_first)
+          << &f - functions << ' ' << bad;
 }
 
 INSTANTIATE_TEST_SUITE_P(Linalg, OfSize, testing::Values(3, 12, 100));
@@ -104,11 +107,28 @@ TEST(Factorisations, HaveDerivativesOfAnyOrder) {
   for (const Map& f : log_determinants) {
     Map along = [&](const Array& t) { return f(base + t * change); };
     for (int order = 0; order < 3; ++order) along = std::bind_front(gradient_of, along);
-    EXPECT_TRUE(is_near(eager_interpreted.run([&](const Arrays& in) { return Arrays{along(in[0])}; },
-                                              {scalar(0)})[0],
-                        expected, f64, 1e6))
+    EXPECT_TRUE(
+        is_near(eager_interpreted.run([&](const Arrays& in) { return Arrays{along(in[0])}; },
+                                      {scalar(0.0)})[0],
+                expected, f64, 1e6))
         << &f - log_determinants;
   }
+}
+
+// From a = l l^T follows da = dl l^T + l dl^T, and a pullback must be the transpose of that.
+TEST(Factorisations, ALargeCholeskyHasItsDerivativeByBlocks) {
+  const Array a = positive_definite({515, 515}, f64), noise = gaussian(a.shape(), f64, 1);
+  const Arrays out = jit_native.run(
+      [](const Arrays& in) {
+        const Map factor = [](const Array& x) { return cholesky(x); };
+        const auto [l, change] = jvp(factor, in[0], in[1]);
+        return Arrays{l, change, vjp(factor, in[0]).second(in[0])};
+      },
+      {a, noise});
+  const Array half = times(out[1], T(out[0]));
+  EXPECT_TRUE(array_equal(out[1], tril(out[1])));
+  EXPECT_TRUE(is_near(half + T(half), (noise + T(noise)) / 2, f64));
+  EXPECT_TRUE(is_near(sum(out[2] * noise), sum(a * out[1]), f64, 1e4));
 }
 
 TEST(Exponential, OfARotationIsRightAtAnyAngle) {

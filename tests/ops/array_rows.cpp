@@ -7,7 +7,6 @@
 namespace cotan::test {
 namespace {
 
-
 Array split_words(const Array& seed, int count) {
   Arrays words;
   for (const Key& key : random::split(random::key(seed), count)) words.push_back(key.words);

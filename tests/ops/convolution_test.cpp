@@ -101,7 +101,8 @@ TEST(Convolution, MakesNoMatrixOfPatches) {
     return sum(square(conv(x, kernel, {.padding = 3, .layout = "NHWC,HWIO,NHWC"})));
   };
   const Spec x{f32, {8, 64, 64, 32}}, kernel{f32, {7, 7, 32, 32}};
-  const auto program = jit(grad<0, 1>(loss)).compile(x, kernel, CompileOptions{.budget_seconds = 0});
+  const auto program =
+      jit(grad<0, 1>(loss)).compile(x, kernel, CompileOptions{.budget_seconds = 0});
   EXPECT_LT(program.workspace_bytes(), 5 * 4 * x.shape.count());  // the patches are 49 inputs
 }
 

@@ -75,13 +75,17 @@ std::vector<Row> linalg_rows() {
        jax("jnp.multiply(*jnp.linalg.slogdet(jnp.sin(5 * a) + 4 * jnp.eye(a.shape[-1])[::-1]))",
            "2x2; 2x9x9", "floats")},
       {"det", OP(det(regular(a) / 4)),
-       jax("jnp.linalg.det(jnp.sin(5 * a) / 4 + jnp.eye(a.shape[-1])[::-1])", "3x3; 2x5x5", "floats")},
+       jax("jnp.linalg.det(jnp.sin(5 * a) / 4 + jnp.eye(a.shape[-1])[::-1])", "3x3; 2x5x5",
+           "floats")},
       {"lstsq", OP(lstsq(mixed(a), b).solution),
-       jax("jnp.linalg.lstsq(jnp.sin(5 * a), b)[0]", "3x2 3; 2x5 2x3", "floats"), checked, Halves::unchecked},
-      {"expm", OP(expm(mixed(a))),
-       jax("jsp.linalg.expm(jnp.sin(5 * a))", "2x2; 2x9x9", "floats"), checked, Halves::unchecked},
-      {"norms", OP(end_to_end({norm(a), vector_norm(a, {.axis = 0, .ord = 3}), matrix_norm(a, {.ord = 1})})),
-       jax("jnp.hstack([jnp.linalg.norm(a), jnp.linalg.norm(a, 3, 0), jnp.linalg.norm(a, 1)])", "3x4", "floats")},
+       jax("jnp.linalg.lstsq(jnp.sin(5 * a), b)[0]", "3x2 3; 2x5 2x3", "floats"), checked,
+       Halves::unchecked},
+      {"expm", OP(expm(mixed(a))), jax("jsp.linalg.expm(jnp.sin(5 * a))", "2x2; 2x9x9", "floats"),
+       checked, Halves::unchecked},
+      {"norms",
+       OP(end_to_end({norm(a), vector_norm(a, {.axis = 0, .ord = 3}), matrix_norm(a, {.ord = 1})})),
+       jax("jnp.hstack([jnp.linalg.norm(a), jnp.linalg.norm(a, 3, 0), jnp.linalg.norm(a, 1)])",
+           "3x4", "floats")},
   };
 }
 

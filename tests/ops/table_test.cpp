@@ -379,11 +379,12 @@ Array loss_of_any_size(const Arrays& outputs) {
   return sum(y * (sin(arange(y.size(), y.dtype())).reshape(y.shape()) + y * 0.125));
 }
 
-/// What named sizes cannot do: a list of named length, an inexact division, and a clamped slice.
+/// What named sizes cannot do: a list of named length, an inexact division, a clamped slice, a
+/// wide matrix and a sparse pattern.
 bool is_beyond_names(std::string_view message) {
   return std::ranges::any_of(
       std::array{"unstack cannot", "to be a multiple of", "needs a division", "cotan: slice(",
-                 "a window of fixed sizes", "the window of"},
+                 "a window of fixed sizes", "the window of", "lstsq of", "a pattern is fixed"},
       [&](const char* part) { return message.find(part) != std::string_view::npos; });
 }
 
@@ -483,7 +484,8 @@ TEST_P(Values, NamedSizesMatchTheReference) {
   for (const Check& check : checks) try {
       // Only the first is worth machine code.
       const Mode& mode = served == 0 ? jit_native : jit_interpreted;
-      const Hosts results = run_with_names(check.call, {.budget_seconds = served == 0 ? 10.0 : 0.0});
+      const Hosts results =
+          run_with_names(check.call, {.budget_seconds = served == 0 ? 10.0 : 0.0});
       expect_results(mode, check, results);
       ++served;
     } catch (const Error& error) {

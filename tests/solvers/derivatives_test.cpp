@@ -141,7 +141,7 @@ TEST(SolverDerivatives, OfAnIntegralNeedNoSmoothIntegrand) {
   const DefaultDtypes wide(f64);
   const Curve jumps = [](const Array& x) { return where(x > 0.3, 2.0, 0.0); };
   const Curve in_limit = [&](const Array& b) { return quad(jumps, 0, b).value; };
-  EXPECT_NEAR(slope_of(in_limit, scalar(1)).item<double>(), 2, 1e-12);
+  EXPECT_NEAR(slope_of(in_limit, scalar(1.0)).item<double>(), 2, 1e-12);
   // The integrand is infinite at the limit that stays put.
   const Curve in_power = [](const Array& p) {
     return quad(Curve([&](const Array& x) { return pow(x, p - 1); }), 0, 1).value;

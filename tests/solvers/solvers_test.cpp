@@ -16,9 +16,9 @@ using Curve = std::function<Array(const Array&)>;
 using Field = std::function<Array(const Array&, const Array&)>;
 
 #define OF_X(...) Curve([=]([[maybe_unused]] const Array& x) -> Array { return __VA_ARGS__; })
-#define OF_Y_T(...)                                                                       \
+#define OF_Y_T(...)                                                                      \
   Field([=]([[maybe_unused]] const Array& y, [[maybe_unused]] const Array& t) -> Array { \
-    return __VA_ARGS__;                                                                   \
+    return __VA_ARGS__;                                                                  \
   })
 
 class Solvers : public testing::Test {
@@ -50,8 +50,8 @@ Array rosenbrock(const Array& x) {
 }
 
 TEST_F(Solvers, RootConvergesWhereBareNewtonDoesNot) {
-  EXPECT_TRUE(finds(root(OF_X(144 * second_difference(x) + 3 * exp(x)), zeros({11})),
-                    array(scipy::bratu)));
+  EXPECT_TRUE(
+      finds(root(OF_X(144 * second_difference(x) + 3 * exp(x)), zeros({11})), array(scipy::bratu)));
   EXPECT_TRUE(finds(root(OF_X(atan(x - 1)), Array(30)), 1));  // the full step overshoots
   EXPECT_TRUE(finds(root(OF_X(log(x)), Array(50)), 1));       // and here leaves the domain
   EXPECT_TRUE(finds(root(OF_X(stack({x(0) - 1, x(0) * x(1) - 2})), zeros({2})),
@@ -126,7 +126,8 @@ TEST_F(Solvers, MinimizeSaysWhyItFails) {
 TEST_F(Solvers, LeastSquares) {
   const Array at = arange(1.0, 15.0) * 55, data = at / 9 - square(at / 300) + sin(at);
   const Curve saturation = OF_X(x(0) * (1 - exp(-x(1) * at)) - data);
-  EXPECT_TRUE(finds(least_squares(saturation, array({500.0, 1e-4})), array(scipy::saturation), 1e-6));
+  EXPECT_TRUE(
+      finds(least_squares(saturation, array({500.0, 1e-4})), array(scipy::saturation), 1e-6));
   EXPECT_EQ(status_of(least_squares(saturation, array({1.0, 1e-4}), {.max_steps = 2})), step_limit);
   EXPECT_EQ(status_of(least_squares(saturation, array({nan, 1e-4}))), not_finite);
 
@@ -160,12 +161,12 @@ TEST_F(Solvers, OdeintFollowsScipy) {
 TEST_F(Solvers, OdeMethodsHaveTheirOrders) {
   for (const auto& [method, order] : {std::pair(OdeMethod::dopri5, 5), {OdeMethod::rodas4, 4}}) {
     const auto error = [&](double size) {
-      const Solution<Array> path =
-          odeint(OF_Y_T(y * y * cos(t)), Array(0.4), array({0.0, 4.0}),
-                 {.method = method, .rtol = 1e9, .max_step_size = size});
-      return std::abs(value(path.value(1)) - 1 / (2.5 - std::sin(4)));
+      const Array times = linspace(0, 4, 9);
+      const Solution<Array> path = odeint(OF_Y_T(y * y * cos(t)), Array(0.4), times,
+                                          {.method = method, .rtol = 1e9, .max_step_size = size});
+      return value(amax(abs(path.value - 1 / (2.5 - sin(times)))));
     };
-    EXPECT_NEAR(std::log2(error(0.04) / error(0.02)), order, 0.4);
+    EXPECT_GT(std::log2(error(0.04) / error(0.02)), order - 0.3);
   }
 }
 
@@ -175,8 +176,10 @@ TEST_F(Solvers, OdeintTakesAnyMonotonicTimes) {
       EXPECT_TRUE(finds(odeint(OF_Y_T(cos(t) * y), exp(sin(times(0))), times, {.method = method}),
                         exp(sin(times)), 3e-7));
   // The field is not defined past the last time.
-  EXPECT_TRUE(finds(odeint(OF_Y_T(pow(1 - t, 2.5)), Array(0), array({0, 1})), array({0.0, 1 / 3.5}), 1e-6));
-  EXPECT_TRUE(finds(odeint(OF_Y_T(-y), scalar(1, f32), array({1e9, 1e9 + 1})), exp(array({0, -1})), 1e-4));
+  EXPECT_TRUE(
+      finds(odeint(OF_Y_T(pow(1 - t, 2.5)), Array(0), array({0, 1})), array({0.0, 1 / 3.5}), 1e-6));
+  EXPECT_TRUE(
+      finds(odeint(OF_Y_T(-y), scalar(1, f32), array({1e9, 1e9 + 1})), exp(array({0, -1})), 1e-4));
 }
 
 TEST_F(Solvers, OdeintGivesNanFromWhereItFails) {
@@ -190,7 +193,8 @@ TEST_F(Solvers, OdeintGivesNanFromWhereItFails) {
     const Field root_of_time = OF_Y_T(sqrt(1 - t));
     EXPECT_EQ(status_of(odeint(root_of_time, Array(0), times, {.method = method})), not_finite);
     EXPECT_EQ(status_of(odeint(root_of_time, Array(nan), times, {.method = method})), not_finite);
-    EXPECT_EQ(status_of(odeint(root_of_time, Array(0), times * inf, {.method = method})), not_finite);
+    EXPECT_EQ(status_of(odeint(root_of_time, Array(0), times * inf, {.method = method})),
+              not_finite);
   }
   EXPECT_EQ(status_of(odeint(OF_Y_T(y * y), Array(1), times)), stalled);
   EXPECT_EQ(value(odeint(OF_Y_T(y * y), Array(1), times, {.max_steps = 9}).steps), 9);
@@ -250,8 +254,9 @@ TEST_F(Solvers, SizesMayBeNamed) {
                   root(Curve([&](const Array& v) { return v * v - x; }), x).value};
   };
   const Array x = linspace(1, 2, 5), times = linspace(0, 1, 3);
-  const auto program = jit([&](const Array& a, const Array& b) { return solve({a, b}); })
-                           .compile(Spec{f64, {"n"}}, Spec{f64, {"t"}});
+  const auto program = jit([&](const Array& a, const Array& b) {
+                         return solve({a, b});
+                       }).compile(Spec{f64, {"n"}}, Spec{f64, {"t"}});
   const Arrays results = program(x, times);
   EXPECT_TRUE(allclose(results[0], exp(-outer(times, x))));
   EXPECT_TRUE(allclose(results[1], 1 / x));

@@ -2,6 +2,8 @@
 // memory, and each thread keeps a small square of results in registers.
 #include "compile/gpu/products.hpp"
 
+#include <cmath>
+
 namespace cotan::detail {
 namespace {
 

@@ -53,7 +53,8 @@ class TileWriter final : public ChainRewriter {
     const Value thread = to.position(Op::thread_index);
 
     to.loop(LoopKind::unrolled, tile_side * tile_side / usual_block, [&](Value step) {
-      const Value fast = thread % tile_side, slow = thread / tile_side + step * (usual_block / tile_side);
+      const Value fast = thread % tile_side,
+                  slow = thread / tile_side + step * (usual_block / tile_side);
       const Value i = runs_across ? fast : slow, j = runs_across ? slow : fast;
       Values counters = corner;
       counters[across_] = corner[across_] * tile_side + i;

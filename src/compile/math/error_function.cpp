@@ -29,7 +29,8 @@ Value erfc(Value x, bool has_fma) {
   const Pair square = exact_product(size, size, has_fma);
   const Whole n = nearest_exponent(square.high, -std::numbers::log2e);
   const Value r_high = multiply_add(n.value, -parts[0], -square.high);
-  const Value e = expm1_near_zero(r_high + multiply_add(n.value, -parts[1], shortfall - square.low));
+  const Value e =
+      expm1_near_zero(r_high + multiply_add(n.value, -parts[1], shortfall - square.low));
 
   const Value t = size / (size + 3);
   const Value g = t * polynomial(t - 0.5, erfc_fit);

@@ -152,7 +152,8 @@ Array dirichlet(const Key& key, Operand alpha, const Shape& shape, std::optional
   if (alpha.array.ndim() == 0)
     throw Error("dirichlet needs an alpha with an axis of categories, not " +
                 describe(alpha.array));
-  const Call call("dirichlet", alpha.location, dtype, key, with_last(shape, alpha.array), {alpha.array});
+  const Call call("dirichlet", alpha.location, dtype, key, with_last(shape, alpha.array),
+                  {alpha.array});
   return call.give(softmax(call.log_gamma(call.key(), alpha.array), -1));
 }
 

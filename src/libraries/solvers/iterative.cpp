@@ -71,7 +71,7 @@ using namespace solvers;
 Solved detail::fixed_point_of_trees(TreeFunction f, const AnyTree& guess,
                                     const SolverOptions& options, Location location) {
   const CallSite site(location);
-  const Problem problem("fixed_point", f, guess, {.keeps_shapes = true});
+  const Problem problem("fixed_point", f, guess, {.location = location, .keeps_shapes = true});
   const Dim usual_steps = 10'000;
   const Limits limits = Limits::of(problem, options, usual_steps);
   return implicit_solution(
@@ -84,14 +84,14 @@ Solved detail::cg_of_trees(TreeFunction a, const AnyTree& b, const std::optional
                            std::optional<TreeFunction> preconditioner, const SolverOptions& options,
                            Location location) {
   const CallSite site(location);
-  const Problem problem("cg", a, b, {.keeps_shapes = true});
+  const Problem problem("cg", a, b, {.location = location, .keeps_shapes = true});
   const Dim usual_steps = 10 * problem.start.size();
   const Limits limits = Limits::of(problem, options, usual_steps, 0);
   LinearSolver solver{LinearSolver::Method::conjugate_gradients,
                       for_derivatives(problem, limits, usual_steps)};
   if (preconditioner)
     solver.preconditioner =
-        problem.function_of(*preconditioner, "the preconditioner's result").frozen();
+        problem.function_of(*preconditioner, "the preconditioner's result", location).frozen();
   std::optional<Array> start;
   if (guess) start = stop_gradient(problem.vector_of(*guess, "the guess"));
 

@@ -154,7 +154,7 @@ using namespace solvers;
 Solved detail::minimize_of_trees(TreeFunction f, const AnyTree& guess,
                                  const MinimizeOptions& options, Location location) {
   const CallSite site(location);
-  const Problem problem("minimize", f, guess, {});
+  const Problem problem("minimize", f, guess, {location});
   if (const Shape& shape = problem.result_types().leaves[0].shape(); !shape.empty())
     throw Error(fmt::format(
         "minimize needs a function that returns a scalar, not an array of shape {}. Reduce it with "

@@ -117,7 +117,7 @@ using namespace solvers;
 Solved detail::root_of_trees(TreeFunction f, const AnyTree& guess, const SolverOptions& options,
                              Location location) {
   const CallSite site(location);
-  const Problem problem("root", f, guess, {});
+  const Problem problem("root", f, guess, {location});
   if (problem.result_size() != problem.start.size())
     throw Error(fmt::format(
         "root needs as many equations as unknowns, but the function takes {} numbers and gives {}. "
@@ -134,7 +134,7 @@ Solved detail::root_of_trees(TreeFunction f, const AnyTree& guess, const SolverO
 Solved detail::least_squares_of_trees(TreeFunction f, const AnyTree& guess,
                                       const SolverOptions& options, Location location) {
   const CallSite site(location);
-  const Problem problem("least_squares", f, guess, {});
+  const Problem problem("least_squares", f, guess, {location});
   const Limits limits = Limits::of(problem, options, 1000);
   const Closure fixed = problem.function.frozen();
   const auto [x, residual, status] = starting_at(fixed, stop_gradient(problem.start));

@@ -192,7 +192,8 @@ Solved detail::odeint_of_trees(TreeFunction f, const AnyTree& initial, const Ope
         cotan::to_string(times.array.shape())));
   const DType given = times.array.dtype();
   const Problem problem("odeint", f, initial,
-                        {.takes_time = true,
+                        {.location = times.location,
+                         .takes_time = true,
                          .keeps_shapes = true,
                          .fallback = is_floating(given) ? given : default_float()});
   const Array instants =

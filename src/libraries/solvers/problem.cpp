@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace cotan {
 namespace solvers {
 namespace {
@@ -51,6 +53,7 @@ DType probe(std::string_view op, TreeFunction f, const AnyTree& state, const Pro
   if (form.takes_time) examples.emplace_back(0.0);
   const Closure traced = Closure::of(examples, [&](const List& leaves) {
     result = f(arguments_of(state, leaves, form.takes_time))[0];
+    const detail::CallSite site(form.location);
     require_leaves(op, "the function's result", result);
     return List(result.leaves.begin(), result.leaves.end());
   });
@@ -107,12 +110,13 @@ Closure Problem::trace(TreeFunction f, const Form& form, std::string_view what) 
     List leaves = split_like(state_, inputs[0]);
     if (form.takes_time) leaves.push_back(inputs[1]);
     const AnyTree result = f(arguments_of(state_, leaves, form.takes_time))[0];
+    const detail::CallSite site(form.location);
     return List{form.keeps_shapes ? vector_of(result, what) : joined(result, dtype())};
   });
 }
 
-Closure Problem::function_of(TreeFunction f, std::string_view what) const {
-  return trace(f, {.keeps_shapes = true}, what);
+Closure Problem::function_of(TreeFunction f, std::string_view what, Location location) const {
+  return trace(f, {.location = location, .keeps_shapes = true}, what);
 }
 
 Array Problem::vector_of(const AnyTree& tree, std::string_view what) const {

@@ -19,6 +19,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 class Problem {
  public:
   struct Form {
+    Location location;  // of the call
     bool takes_time = false;
     bool keeps_shapes = false;  // the result is a tree like the state
     /// The dtype, where the state and the result are plain numbers.
@@ -29,7 +30,7 @@ class Problem {
 
   /// Another tree, or function, like the state. `what` names it in an error.
   Array vector_of(const AnyTree& tree, std::string_view what) const;
-  [[nodiscard]] Closure function_of(TreeFunction f, std::string_view what) const;
+  [[nodiscard]] Closure function_of(TreeFunction f, std::string_view what, Location location) const;
 
   /// The trees whose elements lie along the last axis.
   [[nodiscard]] AnyTree state_from(const Array& vectors) const {

@@ -140,7 +140,7 @@ Solved detail::quad_of_trees(TreeFunction f, const Operand& lower, const Operand
     throw Error(fmt::format(
         "quad needs limits that are scalars, not arrays of shapes {} and {}. Use vmap for many",
         cotan::to_string(lower.array.shape()), cotan::to_string(upper.array.shape())));
-  const Problem problem("quad", f, AnyTree::of(minimum(lower, upper)), {});
+  const Problem problem("quad", f, AnyTree::of(minimum(lower, upper)), {lower.location});
   const Limits limits = Limits::of(problem, options, 200, 0);
   const Array a = lower.array.astype(problem.dtype()), b = upper.array.astype(problem.dtype());
   const Range range(stop_gradient(a), stop_gradient(b));

@@ -2,6 +2,7 @@
 // over the entries. So all transforms and devices apply.
 #include "libraries/sparse_matrix/structure.hpp"
 
+#include <cotan/detail/readable.hpp>
 #include <cotan/index.hpp>
 #include <cotan/sparse_matrix.hpp>
 
@@ -60,11 +61,21 @@ const MatrixStructure& checked(const SparseMatrix& x) {
   return structure;
 }
 
+template <class T>
+std::vector<T> read_now(const Array& x, std::string_view needs) {
+  if (!detail::can_read(x))
+    throw Error(fmt::format(
+        "{} to be known while tracing, as a pattern is fixed. Make the SparseMatrix outside, and "
+        "give it traced values with with_values",
+        needs));
+  return x.to_vector<T>();
+}
+
 Positions positions_in(const Array& indices, std::string_view what) {
   if (indices.ndim() != 1 || !is_integer(indices.dtype()))
     throw Error(fmt::format("from_triplets needs a vector of integers as the {}, not {}", what,
                             type_of(indices)));
-  return indices.to_vector<std::int64_t>();
+  return read_now<std::int64_t>(indices, fmt::format("from_triplets needs its {}", what));
 }
 
 // Sums the slices of `terms` into `count` bins.
@@ -149,7 +160,7 @@ SparseMatrix SparseMatrix::from_dense(Operand dense) {
   const Array& x = dense.array;
   const DefaultDevice device(x);
   if (x.ndim() != 2) throw Error(fmt::format("from_dense needs a matrix, not {}", type_of(x)));
-  const std::vector<bool> is_entry = (x != 0).to_vector<bool>();
+  const std::vector<bool> is_entry = read_now<bool>(x != 0, "from_dense needs its matrix");
   const std::int64_t width = x.shape(1);
   Positions rows, columns;
   for (std::int64_t k = 0; k < std::ssize(is_entry); ++k)

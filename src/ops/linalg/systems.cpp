@@ -15,6 +15,7 @@ constexpr Triangle lower{.is_lower = true}, unit_lower{.is_lower = true, .is_uni
 
 // Generated code holds a pivot's row as a float.
 constexpr std::int64_t most_pivoted_rows = 1 << 24;
+constexpr std::int64_t least_size_to_cut = 256;
 
 // Pivots are clamped, as a call that was skipped after a failed check leaves any bits there.
 void lower_row_order(Lowering& at) {
@@ -73,6 +74,29 @@ void transpose_solution(Transposition& op, std::size_t flag) {
   op.add(1, bind_one(op.primitive, operands, params));
 }
 
+// With x = l^-1 da l^-T, l changes by l times the lower half of x. That takes no account of zeros,
+// so a large matrix is cut in four, which saves three fifths of the work each time.
+Array cholesky_tangent(In l, In change, int cuts_left = 2) {
+  const Dim size = rows_of(l);
+  if (cuts_left == 0 || !size.is_constant() || size < least_size_to_cut) {
+    const Array x = substitute(l, transposed(substitute(l, change, lower)), lower);
+    const Array depth = depth_below_diagonal(l);
+    return matmul(l, where(depth > 0, x, where(depth == 0, scale(x, 0.5), 0)));
+  }
+  const std::int64_t half = size.value() / 2, rest = size.value() - half;
+  const auto side = [&](In a) { return columns_from(rows_from(a, half, rest), 0, half); };
+  const auto end = [&](In a) { return columns_from(rows_from(a, half, rest), half, rest); };
+  const Array top = corner(l, half, half);
+  const Array top_change = cholesky_tangent(top, corner(change, half, half), cuts_left - 1);
+  const Array side_change =  // transposed
+      substitute(top, transposed(side(change)) - matmul(top_change, transposed(side(l))), lower);
+  const Array taken = matmul(side(l), side_change);
+  const Array end_change =
+      cholesky_tangent(end(l), end(change) - taken - transposed(taken), cuts_left - 1);
+  return concatenate(
+      {padded(top_change, half, size), concatenate({transposed(side_change), end_change}, -1)}, -2);
+}
+
 // With x = l^-1 p da u^-1, l changes by l times what is below the diagonal of x, and u by the rest
 // times u. Each is written as a difference, which also serves the part that is not square.
 Dual differentiate_lu(const Application& op, std::span<const Array> tangents,
@@ -106,13 +130,7 @@ Arrays factor_lu(const Call& call) {
 const Primitive cholesky_p{
     .name = "cholesky",
     .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {*in[0]}; },
-    .jvp =
-        [](const Tangents& op) {
-          const Array& l = op.result;
-          const Array x = substitute(l, transposed(substitute(l, op.tangents[0], lower)), lower);
-          const Array depth = depth_below_diagonal(l);
-          return matmul(l, where(depth > 0, x, where(depth == 0, scale(x, 0.5), 0)));
-        },
+    .jvp = [](const Tangents& op) { return cholesky_tangent(op.result, op.tangents[0]); },
     .joint_batch = batch_matrices,
 };
 

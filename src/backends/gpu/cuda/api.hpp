@@ -19,16 +19,16 @@
   X(BlasHandle, cublasHandle_t)  \
   X(SolverHandle, cusolverDnHandle_t)
 
-#define COTAN_CUDA_ENUMS(X)        \
-  X(DriverStatus, CUresult)        \
-  X(Attribute, CUdevice_attribute) \
-  X(NvrtcStatus, nvrtcResult)      \
-  X(BlasStatus, cublasStatus_t)    \
-  X(Transpose, cublasOperation_t)  \
-  X(MathMode, cublasMath_t)        \
-  X(Fill, cublasFillMode_t) \
-  X(FactorSide, cublasSideMode_t) \
-  X(Diagonal, cublasDiagType_t) \
+#define COTAN_CUDA_ENUMS(X)         \
+  X(DriverStatus, CUresult)         \
+  X(Attribute, CUdevice_attribute)  \
+  X(NvrtcStatus, nvrtcResult)       \
+  X(BlasStatus, cublasStatus_t)     \
+  X(Transpose, cublasOperation_t)   \
+  X(MathMode, cublasMath_t)         \
+  X(Fill, cublasFillMode_t)         \
+  X(FactorSide, cublasSideMode_t)   \
+  X(Diagonal, cublasDiagType_t)     \
   X(SolverStatus, cusolverStatus_t) \
   X(EigenJob, cusolverEigMode_t)
 
@@ -53,15 +53,15 @@
   X(Transpose, as_stored, CUBLAS_OP_N, 0)                                          \
   X(Transpose, transposed, CUBLAS_OP_T, 1)                                         \
   X(MathMode, default_math, CUBLAS_DEFAULT_MATH, 0)                                \
-  X(MathMode, tf32_math, CUBLAS_TF32_TENSOR_OP_MATH, 3) \
-  X(Fill, lower_fill, CUBLAS_FILL_MODE_LOWER, 0) \
-  X(Fill, upper_fill, CUBLAS_FILL_MODE_UPPER, 1) \
-  X(FactorSide, on_the_right, CUBLAS_SIDE_RIGHT, 1) \
-  X(Diagonal, stored_diagonal, CUBLAS_DIAG_NON_UNIT, 0) \
-  X(Diagonal, unit_diagonal, CUBLAS_DIAG_UNIT, 1) \
-  X(SolverStatus, solver_success, CUSOLVER_STATUS_SUCCESS, 0) \
-  X(SolverStatus, solver_out_of_memory, CUSOLVER_STATUS_ALLOC_FAILED, 2) \
-  X(EigenJob, values_only, CUSOLVER_EIG_MODE_NOVECTOR, 0) \
+  X(MathMode, tf32_math, CUBLAS_TF32_TENSOR_OP_MATH, 3)                            \
+  X(Fill, lower_fill, CUBLAS_FILL_MODE_LOWER, 0)                                   \
+  X(Fill, upper_fill, CUBLAS_FILL_MODE_UPPER, 1)                                   \
+  X(FactorSide, on_the_right, CUBLAS_SIDE_RIGHT, 1)                                \
+  X(Diagonal, stored_diagonal, CUBLAS_DIAG_NON_UNIT, 0)                            \
+  X(Diagonal, unit_diagonal, CUBLAS_DIAG_UNIT, 1)                                  \
+  X(SolverStatus, solver_success, CUSOLVER_STATUS_SUCCESS, 0)                      \
+  X(SolverStatus, solver_out_of_memory, CUSOLVER_STATUS_ALLOC_FAILED, 2)           \
+  X(EigenJob, values_only, CUSOLVER_EIG_MODE_NOVECTOR, 0)                          \
   X(EigenJob, with_vectors, CUSOLVER_EIG_MODE_VECTOR, 1)
 
 // X(documented name, exported symbol, signature)
@@ -130,28 +130,31 @@
   X(cublasSgemm_64, "cublasSgemm_v2_64", Gemm<float>)                                        \
   X(cublasDgemm_64, "cublasDgemm_v2_64", Gemm<double>)                                       \
   X(cublasSgemmStridedBatched_64, "cublasSgemmStridedBatched_64", BatchedGemm<float>)        \
-  X(cublasDgemmStridedBatched_64, "cublasDgemmStridedBatched_64", BatchedGemm<double>) \
-  X(cublasStrsm_64, "cublasStrsm_v2_64", Trsm<float>) \
+  X(cublasDgemmStridedBatched_64, "cublasDgemmStridedBatched_64", BatchedGemm<double>)       \
+  X(cublasStrsm_64, "cublasStrsm_v2_64", Trsm<float>)                                        \
   X(cublasDtrsm_64, "cublasDtrsm_v2_64", Trsm<double>)
 
-#define COTAN_CUSOLVER_FUNCTION(X, name, ...) X(name, #name, SolverStatus(SolverHandle, __VA_ARGS__))
-#define COTAN_CUSOLVER_ROUTINES(X, P, T) \
-  COTAN_CUSOLVER_FUNCTION(X, P##potrf_bufferSize, Fill, int, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##potrf, Fill, int, T*, int, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##getrf_bufferSize, int, int, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##getrf, int, int, T*, int, T*, int*, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##geqrf_bufferSize, int, int, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##geqrf, int, int, T*, int, T*, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##orgqr_bufferSize, int, int, int, const T*, int, const T*, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##orgqr, int, int, int, T*, int, const T*, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##syevd_bufferSize, EigenJob, Fill, int, const T*, int, const T*, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##syevd, EigenJob, Fill, int, T*, int, T*, T*, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##gesvd_bufferSize, int, int, int*) \
-  COTAN_CUSOLVER_FUNCTION(X, P##gesvd, signed char, signed char, int, int, T*, int, T*, T*, int, T*, int, T*, int, T*, int*)
-#define COTAN_CUSOLVER_FUNCTIONS(X) \
+#define COTAN_CUSOLVER_FUNCTION(X, name, ...) \
+  X(name, #name, SolverStatus(SolverHandle, __VA_ARGS__))
+#define COTAN_CUSOLVER_ROUTINES(X, P, T)                                                         \
+  COTAN_CUSOLVER_FUNCTION(X, P##potrf_bufferSize, Fill, int, T*, int, int*)                      \
+  COTAN_CUSOLVER_FUNCTION(X, P##potrf, Fill, int, T*, int, T*, int, int*)                        \
+  COTAN_CUSOLVER_FUNCTION(X, P##getrf_bufferSize, int, int, T*, int, int*)                       \
+  COTAN_CUSOLVER_FUNCTION(X, P##getrf, int, int, T*, int, T*, int*, int*)                        \
+  COTAN_CUSOLVER_FUNCTION(X, P##geqrf_bufferSize, int, int, T*, int, int*)                       \
+  COTAN_CUSOLVER_FUNCTION(X, P##geqrf, int, int, T*, int, T*, T*, int, int*)                     \
+  COTAN_CUSOLVER_FUNCTION(X, P##orgqr_bufferSize, int, int, int, const T*, int, const T*, int*)  \
+  COTAN_CUSOLVER_FUNCTION(X, P##orgqr, int, int, int, T*, int, const T*, T*, int, int*)          \
+  COTAN_CUSOLVER_FUNCTION(X, P##syevd_bufferSize, EigenJob, Fill, int, const T*, int, const T*,  \
+                          int*)                                                                  \
+  COTAN_CUSOLVER_FUNCTION(X, P##syevd, EigenJob, Fill, int, T*, int, T*, T*, int, int*)          \
+  COTAN_CUSOLVER_FUNCTION(X, P##gesvd_bufferSize, int, int, int*)                                \
+  COTAN_CUSOLVER_FUNCTION(X, P##gesvd, signed char, signed char, int, int, T*, int, T*, T*, int, \
+                          T*, int, T*, int, T*, int*)
+#define COTAN_CUSOLVER_FUNCTIONS(X)                                    \
   X(cusolverDnCreate, "cusolverDnCreate", SolverStatus(SolverHandle*)) \
-  COTAN_CUSOLVER_FUNCTION(X, cusolverDnSetStream, StreamHandle) \
-  COTAN_CUSOLVER_ROUTINES(X, cusolverDnS, float) \
+  COTAN_CUSOLVER_FUNCTION(X, cusolverDnSetStream, StreamHandle)        \
+  COTAN_CUSOLVER_ROUTINES(X, cusolverDnS, float)                       \
   COTAN_CUSOLVER_ROUTINES(X, cusolverDnD, double)
 
 namespace cotan::detail::nvidia {

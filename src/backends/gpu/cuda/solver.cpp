@@ -45,7 +45,8 @@ class Factorizations {
     const auto q_columns = static_cast<int>(routine_.left_columns);
     int size_for_q = 0;
     COTAN_ROUTINE(geqrf_bufferSize)(handle_, m_, n_, matrix(0), m_, &size_);
-    COTAN_ROUTINE(orgqr_bufferSize)(handle_, m_, q_columns, k_, left(0), m_, values(0), &size_for_q);
+    COTAN_ROUTINE(orgqr_bufferSize)(handle_, m_, q_columns, k_, left(0), m_, values(0),
+                                    &size_for_q);
     size_ = std::max(size_, size_for_q);
     T* const work = take_workspace();
     for (std::int64_t i = 0; i < routine_.batch; ++i) {
@@ -61,9 +62,8 @@ class Factorizations {
     const EigenJob job = routine_.wants_vectors ? with_vectors : values_only;
     COTAN_ROUTINE(syevd_bufferSize)(handle_, job, lower_fill, m_, matrix(0), m_, values(0), &size_);
     T* const work = take_workspace();
-    for (std::int64_t i = 0; i < routine_.batch; ++i)
-      COTAN_ROUTINE(syevd)
-      (handle_, job, lower_fill, m_, matrix(i), m_, values(i), work, size_, status(i));
+    for (std::int64_t i = 0; i < routine_.batch; ++i) COTAN_ROUTINE(syevd)
+    (handle_, job, lower_fill, m_, matrix(i), m_, values(i), work, size_, status(i));
   }
 
   void svd() {
