@@ -107,7 +107,7 @@ class [[nodiscard]] At {
 Array take(Operand x, Operand indices, std::optional<std::int64_t> axis = {},
            const IndexOptions& options = {});
 /// Picks along one axis, with `indices` of the same rank as `x` that broadcast over the others.
-Array take_along_axis(Operand x, Operand indices, std::int64_t axis,
+Array take_along_axis(Operand x, Operand indices, std::int64_t axis = -1,
                       const IndexOptions& options = {});
 /// A new last axis of `classes` entries, 1 at each label. A label out of range gives only zeros.
 Array one_hot(Operand labels, Dim classes, std::optional<DType> dtype = {});

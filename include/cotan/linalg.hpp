@@ -2,9 +2,24 @@
 // A numerical failure gives NaN for that matrix alone.
 #pragma once
 
+#include <cotan/matrices.hpp>
+#include <cotan/products.hpp>
+#include <cotan/rearrange.hpp>
 #include <cotan/reduce.hpp>
 
 namespace cotan::linalg {
+
+// The array API has these here too.
+using cotan::cross, cotan::matmul, cotan::matrix_transpose, cotan::outer, cotan::tensordot,
+    cotan::vecdot;
+
+/// A diagonal of each matrix, and its sum. Those in `cotan::` take the first two axes.
+inline Array diagonal(Operand a, std::int64_t offset = 0) {
+  return cotan::diagonal(std::move(a), {.offset = offset, .axis1 = -2, .axis2 = -1});
+}
+inline Array trace(Operand a, std::int64_t offset = 0) {
+  return cotan::trace(std::move(a), {.offset = offset, .axis1 = -2, .axis2 = -1});
+}
 
 // Factorisations.
 
@@ -89,8 +104,8 @@ Array inv(Operand a);
 
 struct RankOptions {
   detail::NamedOnly named_only = {};
-  // Singular values up to this times the largest count as zero. By default it is the dtype's
-  // epsilon times the longer side, and for `pinv` ten times that.
+  // Singular values up to this times the largest count as zero. By default it is the epsilon of f32
+  // or f64 times the longer side, and for `pinv` ten times that.
   std::optional<double> rtol = {};
 };
 struct Lstsq {

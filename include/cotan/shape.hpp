@@ -148,6 +148,8 @@ struct Spec {
 /// NumPy's `None`: a new axis in an index, an open end in a slice, every axis in a reduction.
 struct None {
   explicit constexpr None(int /*tag*/) {}
+  /// For a function that takes one axis or none.
+  constexpr operator std::optional<std::int64_t>() const { return {}; }
 };
 inline constexpr None none{0};
 

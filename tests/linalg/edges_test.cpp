@@ -80,12 +80,33 @@ TEST(Spectra, AreFoundAtAnyScale) {
     }
 }
 
+TEST(Spectra, KeepASmallBlockBesideALargeOne) {
+  const Array a = array({{1e8, 0.0, 0.0}, {0.0, 1.0, 0.9}, {0.0, 0.9, 1.0}});
+  EXPECT_TRUE(allclose(eigvalsh(a), array({0.1, 1.9, 1e8})));
+  EXPECT_TRUE(allclose(svdvals(a), array({1e8, 1.9, 0.1})));
+  EXPECT_NEAR(value(expm(array({{-1e8, 0.0}, {1e8, -1.0}}))(1, 1)), std::exp(-1), 1e-6);
+}
+
+TEST(Factorisations, ThatFailAndAreDiscardedAddNothingToAGradient) {
+  const Map guarded = [](const Array& a) {
+    const Array l = cholesky(a);
+    return sum(where(any(isnan(l)), cholesky(a + 5), l));
+  };
+  EXPECT_NEAR(value(gradient_of(guarded, -ones({1, 1}))), 0.25, 1e-6);
+}
+
+TEST(Matrices, HaveTheirDiagonalsInTheLastTwoAxes) {
+  const Array batch = arange(8).reshape({2, 2, 2});
+  EXPECT_EQ(values(linalg::trace(batch)), Values({3, 11}));
+  EXPECT_EQ(values(linalg::diagonal(batch, 1)), Values({1, 5}));
+}
+
 // The vectors have no derivative there, but these functions do.
 TEST(Spectra, HaveDerivativesAtRepeatedValues) {
   const Array a = 2 * eye(3, f64);
   const Map eigenvalues = [](const Array& x) { return sum(square(eigh(x).eigenvalues)); };
   const Map nuclear = [](const Array& x) { return matrix_norm(x, {.ord = "nuc"}); };
-  const Map inverse = [](const Array& x) { return trace(pinv(x)); };
+  const Map inverse = [](const Array& x) { return linalg::trace(pinv(x)); };
   EXPECT_TRUE(is_near(gradient_of(eigenvalues, a), 2 * a, f64));
   EXPECT_TRUE(is_near(gradient_of(nuclear, a), a / 2, f64));
   EXPECT_TRUE(is_near(gradient_of(inverse, a), -a / 8, f64));
@@ -98,12 +119,12 @@ TEST(Factorisations, HaveDerivativesOfAnyOrder) {
   const Map log_determinants[] = {
       [](const Array& a) { return slogdet(a).logabsdet; },
       [](const Array& a) { return log(det(a)); },
-      [](const Array& a) { return 2 * sum(log(diagonal(cholesky(a)))); },
-      [](const Array& a) { return sum(log(abs(diagonal(lu(a).u)))); },
-      [](const Array& a) { return sum(log(abs(diagonal(qr(a).r)))); },
+      [](const Array& a) { return 2 * sum(log(linalg::diagonal(cholesky(a)))); },
+      [](const Array& a) { return sum(log(abs(linalg::diagonal(lu(a).u)))); },
+      [](const Array& a) { return sum(log(abs(linalg::diagonal(qr(a).r)))); },
       [](const Array& a) { return sum(log(eigvalsh(a))); },
       [](const Array& a) { return sum(log(svdvals(a))); }};
-  const Array ratio = solve(base, change), expected = 2 * trace(matrix_power(ratio, 3));
+  const Array ratio = solve(base, change), expected = 2 * linalg::trace(matrix_power(ratio, 3));
   for (const Map& f : log_determinants) {
     Map along = [&](const Array& t) { return f(base + t * change); };
     for (int order = 0; order < 3; ++order) along = std::bind_front(gradient_of, along);

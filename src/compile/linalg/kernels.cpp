@@ -232,8 +232,10 @@ class Jacobi {
     state_.set(flags_, p, select(is_far, 1, state_(flags_, p)));
 
     const Value span = abs(gap) + sqrt(multiply_add(gap, gap, twice_off * twice_off));
+    // Beside a large element, a small block is within the noise, but still worth turning.
+    const Value least = max(sqrt(abs(*first * *second)) * epsilon, std::sqrt(least_normal(w_.dtype)));
     const Value tangent =
-        select(abs(twice_off) > noise, select(gap < 0, -twice_off, twice_off) / span, 0);
+        select(abs(twice_off) > least, select(gap < 0, -twice_off, twice_off) / span, 0);
     const Value secant = sqrt(multiply_add(tangent, tangent, 1));
     angles_.set(sine_, p, tangent / secant);
     angles_.set(half_tangent_, p, tangent / (secant + 1));

@@ -48,8 +48,10 @@ Found repeat_to_rest(VectorFunction f, const Array& start, const Limits& limits)
   const auto [last, steps] =
       iterate(State{start, first_of({})}, limits.max_steps, [&](const State& now, const Array&) {
         const Array x = f(now.x), size = largest(x);
+        // With no absolute tolerance, an element near zero is held to that of the largest.
+        const Array scale = limits.atol > 0 ? x : size;
         return State{x, first_of({{!isfinite(size), not_finite},
-                                  {limits.allow(largest(x - now.x), size), converged}})};
+                                  {limits.allow(x - now.x, scale), converged}})};
       });
   return {last.x, last.status, steps};
 }

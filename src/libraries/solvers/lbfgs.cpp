@@ -127,13 +127,13 @@ Descent descend(const Closure& f, const Descent& now, double gtol) {
   const Array rounding = rounding_of(now.value), is_wolfe = line.status == converged;
   const Array has_fallen = line.best.value < now.value - rounding;
   const Array idle_steps = where(has_fallen || size < now.least_gradient, 0, now.idle_steps + 1);
-  // A search may fail just because rounding hides the minimum. Then the slope changes sign right
-  // here, or else the model promises next to nothing.
+  // A search may fail just because rounding hides the minimum. Then the model promises next to
+  // nothing, and if it is only a guess, the slope changes sign right here.
   const Array is_stuck = !is_wolfe && !has_fallen;
   const Array is_bracketed = isfinite(line.bound.value) && line.bound.slope * line.best.slope <= 0;
   const Array is_spent = reach <= std::sqrt(epsilon_of(x.dtype())) * largest(x) ||
                          -inner(now.gradient, direction) <= 16 * rounding;
-  const Array is_at_floor = where(is_stuck, is_bracketed || (has_model && is_spent),
+  const Array is_at_floor = where(is_stuck, is_spent && (is_bracketed || has_model),
                                   is_wolfe && idle_steps >= most_idle_steps);
   return {x,
           line.best.value,

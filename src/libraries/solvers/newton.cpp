@@ -58,7 +58,9 @@ Point newton_step(const Closure& f, const Point& now, const Limits& limits) {
   const Array is_rounding =
       largest(newton) <= std::sqrt(epsilon_of(now.x.dtype())) * largest(now.x) ||
       (is_short && before <= limits.atol);
-  const Array is_root = where(has_moved, is_short && 2 * after <= before, is_rounding);
+  const Array noise = std::sqrt(epsilon_of(now.x.dtype())) * matmul(abs(jacobian), abs(now.x));
+  const Array is_root = where(has_moved, is_short && 2 * after <= before,
+                              is_rounding && all(abs(now.residual) <= limits.atol + noise));
   return {where(has_moved, next.x, now.x), where(has_moved, next.residual, now.residual),
           first_of({{(is_regular && is_root) || after == 0, converged},
                     {!is_usable, not_finite},

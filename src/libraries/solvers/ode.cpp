@@ -44,6 +44,15 @@ auto field_of(const Closure& f) {
   return [&f](const Array& y, const Array& t) { return f.apply({y, t})[0]; };
 }
 
+// A foreign call may have no derivative, and then nor has the solution.
+bool has_slopes(const Closure& f, const Array& like) try {
+  const auto at_zero = [&](const Array& y) { return field_of(f)(y, zeros({}, y.dtype())); };
+  (void)Closure::of(like, [&](const Array& y) { return derivative_along(at_zero, y, y); });
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 class Integrator {
  public:
   Integrator(const Problem& problem, const Array& times, const OdeOptions& options)
@@ -54,6 +63,7 @@ class Integrator {
         max_size_(options.max_step_size.value_or(infinity)),
         function_(problem.function),
         fixed_(function_.frozen()),
+        has_slopes_(has_slopes(fixed_, problem.start)),
         origin_(times(0).astype(problem.dtype())),
         direction_(where(times(-1) < times(0), -1, 1).astype(problem.dtype())),
         distances_(direction_ * (times - times(0)).astype(problem.dtype())),
@@ -77,7 +87,7 @@ class Integrator {
           const Array distance = distances_(now.reached), goal = stop_gradient(distance);
           const Stride stride = cond(
               now.stride.end < goal,
-              [&] { return advance(now.stride, scheme_.stops_at_each_time ? goal : span_); },
+              [&] { return advance(now.stride, scheme_.is_stable ? goal : span_); },
               [&] { return now.stride; });
           // A row that is not reached yet is written again at a later turn.
           return Progress{stride, now.reached + (stride.end >= goal),
@@ -124,6 +134,24 @@ class Integrator {
     return where(guess > 0, guess, cautious);
   }
 
+  // An element at rest shows no error, so explicit steps would grow until they were unstable, and a
+  // derivative would blow up. This is the squared error in following a nudge to such elements.
+  Array error_at_rest(const Array& is_at_rest, const Array& t, const Array& y, const Array& h) const {
+    const auto nothing = [&] { return zeros_like(h); };
+    if (scheme_.is_stable || !has_slopes_) return nothing();
+    const auto nudged = [&] {
+      const auto take_step = [&](const Array& from) {
+        const auto f = field_of(fixed_);
+        const OdeStep step = scheme_.step(f, t, from, f(from, t), h);
+        return stack({step.y, step.error});
+      };
+      const Array change = abs(derivative_along(take_step, y, is_at_rest.astype(y.dtype())));
+      const Array errors = change(1) / (std::max(limits_.rtol, 1e-5) * maximum(change(0), 1));
+      return amax(where(is_at_rest && isfinite(errors), square(errors), 0));
+    };
+    return cond(any(is_at_rest), nudged, nothing);
+  }
+
   // Tries ever shorter steps, up to `stop`, until one is accurate enough.
   [[nodiscard]] Stride find_step(Stride from, const Array& stop) const {
     constexpr double safety = 0.9, most_shrinking = 0.2, most_growth = 10;
@@ -135,8 +163,10 @@ class Integrator {
       const Array end = minimum(from.end + wanted, stop), size = end - from.end;
       const OdeStep step =
           scheme_.step(field_of(fixed_), t, from.y(), from.slope(), direction_ * size);
-      const Array error =
-          mean(square(step.error / tolerance_at(maximum(abs(from.y()), abs(step.y)))));
+      const Array unit = tolerance_at(maximum(abs(from.y()), abs(step.y)));
+      const Array error = maximum(
+          mean(square(step.error / unit)),
+          error_at_rest(abs(step.y - from.y()) <= unit, t, from.y(), direction_ * size));
       const Array is_finite = all_finite(step.y + step.slope) && !isnan(error);
       const Array is_good = is_finite && error <= 1 && size > 0;
 
@@ -174,6 +204,7 @@ class Integrator {
   double max_size_;
   const Closure& function_;
   Closure fixed_;
+  bool has_slopes_;
   Array origin_, direction_, distances_, span_;
 };
 

@@ -19,9 +19,9 @@ struct OdeScheme {
   OdeStep (*step)(Field f, const Array& t, const Array& y, const Array& slope, const Array& h);
   std::size_t degree;  // of the polynomial
   int error_order;     // the estimate grows as this power of `h`
-  /// Where a stiff solution is smooth, a step can be far too long to interpolate, and still be
-  /// right at its end.
-  bool stops_at_each_time;
+  /// At any length of step. One may then be far too long to interpolate, and still be right at its
+  /// end, so the method stops at each time.
+  bool is_stable;
 };
 
 const OdeScheme& scheme_of(OdeMethod method);

@@ -82,8 +82,9 @@ Array terms_of(const Closure& f, const Range& range, const GaussRule& rule, cons
                const Array& width) {
   const auto [points, speeds] = range.at(starts(all, none) + width * rule.positions);
   const Array values = values_at(f, points);
-  return values.reshape({starts.size(), rule.positions.size(), values.shape(1)}) *
-         (width * speeds)(ellipsis, none);
+  const Array shares = (width * speeds)(ellipsis, none);
+  return where(shares == 0, 0,
+               values.reshape({starts.size(), rule.positions.size(), values.shape(1)}) * shares);
 }
 
 // An entry for each piece. Those that are not in use yet hold zeros.

@@ -161,7 +161,8 @@ Array matrix_power(Operand a, std::int64_t n) {
   return narrowed(product, like);
 }
 
-// Each matrix is halved until the approximant reaches it, and the result squared as often.
+// Each matrix is halved until the approximant reaches it, and the result squared as often. Each
+// squaring doubles the rounding error, so that is in f64.
 Array expm(Operand a) {
   const Call call("expm", a, Call::Needs::square);
   const Pade pade = dtype_in(call.a) == f64 ? Pade{13, 5.37} : Pade{7, 3.92};
@@ -171,12 +172,12 @@ Array expm(Operand a) {
   const Array most = reduce_last(Reduction::max, cast(halvings, i64), halvings.ndim());
 
   const Loop loop{.count = cast(most, index_spec.dtype, true),
-                  .carries = {pade(call.a * exp2(-halvings))}};
+                  .carries = {pade(cast(call.a * exp2(-halvings), f64))}};
   using ArraySpan = std::span<const Array>;
   const LoopResults squared = bind_loop(loop, [&](In step, ArraySpan so_far, ArraySpan) {
     return Arrays{where(step < halvings, matmul(so_far[0], so_far[0]), so_far[0])};
   });
-  return call.result(squared.carries[0]);
+  return call.result(cast(squared.carries[0], dtype_in(call.a)));
 }
 
 }  // namespace linalg
