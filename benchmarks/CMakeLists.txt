@@ -12,6 +12,11 @@ foreach(program workloads scalar_workloads loop_scaling graph_scaling)
 endforeach()
 add_executable(add_two_arrays add_two_arrays.cpp)
 
+if(TARGET gpt2_parts AND TARGET resnet_parts)
+  add_executable(models models.cpp measure.cpp)
+  target_link_libraries(models PRIVATE gpt2_parts resnet_parts fmt::fmt)
+endif()
+
 # Its yardsticks are the driver's own copy and cuBLAS, which only the private headers reach.
 add_executable(gpu_limits
   gpu_limits/main.cpp gpu_limits/matrix.cpp gpu_limits/memory_bound.cpp gpu_limits/products.cpp

@@ -6,6 +6,7 @@
 #include "linear_algebra.hpp"
 #include "ode_grad.hpp"
 #include "ordering.hpp"
+#include "transformer.hpp"
 
 #include <cotan/convolution.hpp>
 
@@ -173,6 +174,8 @@ const std::vector<Workload> workloads{
     {"mlp_step", [] { return mlp_step(false); }},
     {"mlp_tiny_step", mlp_tiny_step},
     {"cnn_step", cnn_step},
+    {"transformer_step", transformer_step},
+    {"attention_grad", attention_grad},
     {"sort", measure_sort},
     {"cumsum", measure_cumsum},
     {"embedding_grad", measure_embedding_grad},

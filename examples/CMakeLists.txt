@@ -8,4 +8,7 @@ foreach(program IN LISTS programs)
 endforeach()
 
 add_subdirectory(fashion_mnist)
+add_subdirectory(gpt2)
+add_subdirectory(resnet)
+add_subdirectory(text)
 add_subdirectory(trajectory)

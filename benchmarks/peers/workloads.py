@@ -263,6 +263,21 @@ def transformer_step(peer: str) -> Call:
     return gradient(peer, loss, params, x.reshape(8 * 128, 256))
 
 
+def attention_grad(peer: str) -> Call:
+    """Gradient in q, k and v of the sum of squares of causal attention, with a scale of 1 / 8.
+
+    Inputs: q, k, v, each [1, 2048 positions, 4 heads, 64].
+    """
+
+    def loss(p: list[Array]) -> Array:
+        if peer == "torch":
+            heads_first = (x.transpose(1, 2) for x in p)
+            return F.scaled_dot_product_attention(*heads_first, is_causal=True).square().sum()
+        return (jax.nn.dot_product_attention(*p, is_causal=True) ** 2).sum()
+
+    return gradient(peer, loss, inputs(peer, *[spec(1, 2048, 4, 64)] * 3))
+
+
 def scan_grad(peer: str) -> Call:
     """f64 gradient of a damped pendulum's final energy in the 0-d inputs q0, k, c.
 
@@ -410,7 +425,7 @@ WORKLOADS: dict[str, Workload] = {
     "matmul_64": partial(matmul, n=64),
     **{f.__name__: f for f in (mlp_step, mlp_tiny_step, cnn_step, transformer_step)},
     **{f.__name__: f for f in (scan_grad, hessian, per_example_grads, gp_grad, small_solves)},
-    "ode_grad": ode_grad,
+    **{f.__name__: f for f in (attention_grad, ode_grad)},
     "scalar_1k": partial(scalar, operations=1_000),
     "scalar_10k": partial(scalar, operations=10_000),
 }

@@ -1,10 +1,9 @@
 cotan_require(ZLIB zlib1g-dev)
 cotan_require(fmt libfmt-dev 9)
-add_compile_options(${COTAN_WARNINGS})
+add_compile_options(${COTAN_WARNINGS} -O0)
 
 # All but main, so that the tests can link it.
-add_library(fashion_mnist_parts STATIC
-  classifier.cpp dataset.cpp idx.cpp options.cpp progress.cpp)
+add_library(fashion_mnist_parts STATIC classifier.cpp dataset.cpp idx.cpp options.cpp)
 target_include_directories(fashion_mnist_parts INTERFACE ..)
 target_link_libraries(fashion_mnist_parts PUBLIC cotan::cotan fmt::fmt ZLIB::ZLIB)
 

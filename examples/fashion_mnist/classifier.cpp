@@ -1,112 +1,100 @@
 #include "classifier.hpp"
 
-#include <cotan/cotan.hpp>
+#include <cotan/nn.hpp>
+#include <cotan/optim.hpp>
+
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
+#include <chrono>
+#include <ostream>
 
 namespace fashion_mnist {
 namespace {
 
 namespace ct = cotan;
-using ct::Array;
+namespace nn = cotan::nn;
+using ct::Array, ct::Tensor;
+using Images = Tensor<"batch", pixel_count>;
 
 constexpr std::int64_t largest_batch = 128;
-constexpr double first_rate = 0.1, momentum = 0.9, weight_decay = 1e-4;
 
 // Every index below is known to be in range. Checking one would make each step wait for a GPU.
-const ct::IndexOptions unchecked{.mode = ct::OutOfRange::clip};
+constexpr ct::OutOfRange unchecked = ct::OutOfRange::clip;
 
-struct State {
-  Network network, velocity;
-  Array total_loss;  // of this epoch; it stays on the device until progress is shown
+struct Training {
+  Network network;
+  ct::optim::State optimizer;
+  Array total_loss;  // of this epoch; it stays on the device until it is shown
 };
 
-// The scale keeps the variance of the activations steady through relu.
-Layer random_layer(const ct::Key& key, int inputs, int outputs) {
-  return {std::sqrt(2.0 / inputs) * ct::random::normal(key, {inputs, outputs}),
-          ct::zeros({outputs})};
+Tensor<"batch", class_count> logits(const Network& network, const Images& images) {
+  return network.output(relu(network.second(relu(network.first(images.astype(ct::f32) / 255)))));
 }
 
-State initial_state(const ct::Key& key) {
-  const auto [k1, k2, k3] = ct::random::split<3>(key);
-  const Network network{random_layer(k1, pixel_count, 256), random_layer(k2, 256, 128),
-                        random_layer(k3, 128, class_count)};
-  return {network, ct::tree_map([](Array p) { return ct::zeros_like(p); }, network), ct::zeros({})};
-}
-
-Array dense(const Layer& layer, const Array& x) {
-  return ct::matmul(x, layer.weights) + layer.bias;
-}
-
-Array logits(const Network& network, const Array& images) {
-  const Array pixels = images.astype(ct::f32) / 255;
-  const Array hidden = ct::relu(dense(network.second, ct::relu(dense(network.first, pixels))));
-  return dense(network.output, hidden);
-}
-
-Array cross_entropy(const Network& network, const Array& images, const Array& labels) {
-  const Array log_probabilities = ct::log_softmax(logits(network, images));
-  return -ct::mean(ct::take_along_axis(log_probabilities, labels(ct::all, ct::none), 1, unchecked));
+Array loss(const Network& network, const Examples& batch) {
+  return nn::cross_entropy(logits(network, Images(batch.images)), batch.labels,
+                           {.mode = unchecked});
 }
 
 // Learns from the examples that row `step` of `batches` lists.
-State training_step(State state, const Examples& examples, Array batches, Array step, Array rate) {
-  const Array batch = batches.at(step).get(unchecked);
-  const auto [loss, slope] =
-      ct::value_and_grad(cross_entropy)(state.network, examples.images.at(batch).get(unchecked),
-                                        examples.labels.at(batch).get(unchecked));
-
-  const auto accelerate = [](Array v, Array g, Array p) {
-    return momentum * v + g + weight_decay * p;
-  };
-  const auto descend = [&](Array p, Array v) { return p - rate * v; };
-  state.velocity = ct::tree_map(accelerate, state.velocity, slope, state.network);
-  state.network = ct::tree_map(descend, state.network, state.velocity);
-  state.total_loss += loss;
-  return state;
-}
-
-// A row of indices for each step of an epoch. The few examples left over wait for another epoch.
-Array shuffled_batches(const ct::Key& key, Array epoch, std::int64_t example_count) {
-  const std::int64_t size = std::min(largest_batch, example_count), count = example_count / size;
-  const Array order =
-      ct::random::permutation(ct::random::fold_in(key, epoch), ct::arange(example_count));
-  return order(ct::slice(0, count * size)).reshape({count, size});
+Training training_step(const ct::optim::Sgd& sgd, const Training& now, const Examples& examples,
+                       const Array& batches, const Array& step) {
+  const Array rows = batches.at(step).get({.mode = unchecked});
+  const auto pick = [&](const Array& all) { return all.at(rows).get({.mode = unchecked}); };
+  const auto [value, slopes] = ct::value_and_grad(loss)(now.network, ct::tree_map(pick, examples));
+  const auto [network, state] = sgd.step(now.network, slopes, now.optimizer);
+  return {network, state, now.total_loss + value};
 }
 
 }  // namespace
 
-Network train(const Examples& examples, int epoch_count, Progress& progress) {
+Network train(const Examples& examples, int epoch_count, std::ostream& log) {
   const ct::Device device = examples.images.device();
   const ct::DefaultDevice scope(device);
-  // Without jit, a GPU would compile a kernel for each op, even of what runs only once.
-  const auto [weights_key, order_key] =
-      ct::jit([] { return ct::random::split<2>(ct::random::key(0)); })();
-  State state = ct::jit(initial_state)(weights_key);
-  auto compiled_shuffle = ct::jit(shuffled_batches);
-  auto compiled_step = ct::jit(training_step);
+  const std::int64_t count = examples.labels.size(), batch_size = std::min(largest_batch, count);
+  const std::int64_t steps = count / batch_size;
+  const ct::optim::Sgd sgd{.rate = ct::optim::linear_schedule(0.1, 0, epoch_count * steps),
+                           .momentum = 0.9,
+                           .weight_decay = 1e-4};
 
-  for (int epoch = 0; epoch < epoch_count; ++epoch) {
-    const Array batches = compiled_shuffle(order_key, epoch, examples.labels.size().value());
-    const std::int64_t step_count = batches.shape(0);
-    state.total_loss = ct::zeros({}).to(device);
-    progress.start_epoch(epoch, epoch_count, step_count);
-    for (std::int64_t step = 0; step < step_count; ++step) {
-      const double epochs_done = epoch + static_cast<double>(step) / step_count;
-      const double rate = first_rate * (1 - epochs_done / epoch_count);
-      // Moving the state in lets the step update its buffers in place.
-      state = compiled_step(std::move(state), examples, batches, step, rate);
-      progress.finish_step(state.total_loss);
+  // Without jit, a GPU would compile a kernel for each op, even of what runs only once.
+  Training training = ct::jit([&] {
+    const auto network = nn::init<Network>(ct::random::key(0));
+    return Training{network, sgd.init(network), ct::zeros({})};
+  })();
+  const auto shuffle = ct::jit([&](const Array& epoch) {
+    return nn::shuffled_batches(ct::random::fold_in(ct::random::key(1), epoch), count, batch_size);
+  });
+  const auto take_step = ct::jit([&](const Training& now, const Array& batches, const Array& step) {
+    return training_step(sgd, now, examples, batches, step);
+  });
+
+  for (int epoch = 1; epoch <= epoch_count; ++epoch) {
+    const std::string title = fmt::format("epoch {:2}/{}", epoch, epoch_count);
+    const auto start = std::chrono::steady_clock::now();
+    const Array batches = shuffle(epoch);
+    training.total_loss = ct::zeros({}).to(device);
+    {
+      nn::ProgressBar bar(steps, {.title = title});
+      for (std::int64_t step = 0; step < steps; ++step) {
+        // Moving the state in lets the step update its buffers in place.
+        training = take_step(std::move(training), batches, step);
+        bar.advance();
+      }
     }
-    progress.finish_epoch(state.total_loss);
+    const double total_loss = training.total_loss.item<double>();
+    const std::chrono::duration<double, std::milli> elapsed =
+        std::chrono::steady_clock::now() - start;
+    log << fmt::format("{}  loss {:.4f}  {:.2f} ms per step", title, total_loss / steps,
+                       elapsed.count() / steps)
+        << std::endl;
   }
-  return state.network;
+  return training.network;
 }
 
 double accuracy(const Network& network, const Examples& examples) {
-  const Array guesses = ct::argmax(ct::jit(logits)(network, examples.images), 1);
+  const Array guesses = ct::argmax<1>(ct::jit(logits)(network, Images(examples.images)));
   return ct::mean(guesses == examples.labels).item<double>();
 }
 

@@ -5,7 +5,6 @@
 #include <cotan/tree.hpp>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <iostream>
@@ -23,9 +22,8 @@ void run(const Options& options) {
   std::cout << " with " << data.train.labels.size() << " images from " << options.folder.string()
             << std::endl;
 
-  Progress progress(std::cout, isatty(STDOUT_FILENO) != 0);
   const auto start = std::chrono::steady_clock::now();
-  const Network network = train(data.train, options.epoch_count, progress);
+  const Network network = train(data.train, options.epoch_count, std::cout);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   std::cout << fmt::format("trained in {:.1f} s, compilation included\n", elapsed.count());

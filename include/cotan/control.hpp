@@ -153,7 +153,7 @@ template <class Body, class Init, class Xs>
                         Location location = Location::current()) {
   using namespace detail;
   using Carry = TracedType<Body, 0, Init>;
-  using X = TracedType<Body, 1, Xs>;
+  using X = Unshaped<TracedType<Body, 1, Xs>>;
   const auto step = [&](const Trees& trees) {
     if constexpr (requires { requires std::same_as<Xs, None> && TakesOnly<Body, Carry>; })
       return call_on<Carry>(body, trees, location);
@@ -164,7 +164,7 @@ template <class Body, class Init, class Xs>
   static_assert(Pair<Step>,
                 "cotan: the body of a scan must return std::pair{carry, output}; "
                 "for no output, std::pair{carry, none}");
-  using Y = AsTree<std::tuple_element_t<1, Step>>;
+  using Y = Unshaped<AsTree<std::tuple_element_t<1, Step>>>;
 
   const Trees results = scan_of_trees(
       [&](const Trees& trees) { return erase_entries<Carry, Y>(step(trees), location); },

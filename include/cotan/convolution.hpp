@@ -4,6 +4,7 @@
 #include <cotan/array.hpp>
 
 #include <string>
+#include <tuple>
 
 namespace cotan {
 
@@ -13,6 +14,8 @@ struct PerAxis {
   PerAxis(T each) : values{static_cast<std::int64_t>(each)} {}
   PerAxis(std::initializer_list<std::int64_t> list) : values(list) {}
   PerAxis(std::vector<std::int64_t> list) : values(std::move(list)) {}
+
+  auto fields() { return std::tie(values); }
 
   std::vector<std::int64_t> values;
 };
@@ -24,6 +27,8 @@ struct Padding {
     Sides(std::int64_t both) : before(both), after(both) {}
     Sides(std::int64_t low, std::int64_t high) : before(low), after(high) {}
 
+    auto fields() { return std::tie(before, after); }
+
     std::int64_t before, after;
   };
 
@@ -32,7 +37,10 @@ struct Padding {
   Padding(std::initializer_list<Sides> list) : sides(list) {}
   Padding(std::vector<Sides> list) : sides(std::move(list)) {}
   template <std::convertible_to<std::string> T>
+    requires(!std::convertible_to<T, Sides>)
   Padding(const T& rule) : name(rule) {}
+
+  auto fields() { return std::tie(sides, name); }
 
   std::vector<Sides> sides;  // for each axis, or one for all of them
   std::optional<std::string> name;

@@ -1,9 +1,11 @@
 // Arrays in .npy, .npz and .safetensors files. docs/files.md has the rules and the limits.
 #pragma once
 
+#include <cotan/detail/flatten.hpp>
 #include <cotan/detail/named_leaves.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -52,12 +54,31 @@ struct SaveOptions {
   std::map<std::string, std::string> metadata = {};  // only for .safetensors
 };
 
+struct LoadOptions {
+  detail::NamedOnly named_only = {};
+  /// If false, the file may lack some of the tree's arrays, and hold others.
+  bool strict = true;
+  /// From a name in the file to a path in the tree. An empty one leaves that array out.
+  std::function<std::string(std::string name)> rename = {};
+  /// Whether the file holds the array at this path with its axes reversed.
+  std::function<bool(const std::string& path)> transpose = {};
+};
+
+/// What a load that is not strict passed over.
+struct LoadReport {
+  std::vector<std::string> missing;  // paths in the tree
+  std::vector<std::string> extra;    // names in the file
+};
+
 }  // namespace io
 
 namespace detail {
+/// Gives the new leaves in `loaded`.
+io::LoadReport load_leaves(const std::filesystem::path& path, const NamedLeaves& wanted,
+                           const io::LoadOptions& options, Leaves& loaded, Location location);
 void save_leaves(const std::filesystem::path& path, const NamedLeaves& leaves,
                  const io::SaveOptions& options, Location location);
-}
+}  // namespace detail
 
 namespace io {
 
@@ -71,7 +92,21 @@ void save(const std::filesystem::path& path, const Tree& tree, const SaveOptions
   detail::save_leaves(path, leaves, options, location);
 }
 
-/// The same for a list: `save(path, {{"weight", w}, {"bias", b}})`.
+/// Replaces each array of `tree` with the one saved under its path, in the dtype and on the device
+/// of the old one. `path` is a file, the JSON index of a sharded one, or a model's folder. An Error
+/// lists all that does not fit, and leaves `tree` as it was.
+template <class Tree>
+LoadReport load_into(const std::filesystem::path& path, Tree& tree, const LoadOptions& options = {},
+                     Location location = Location::current()) {
+  detail::NamedLeaves wanted;
+  detail::walk<detail::Role::any>(tree, wanted, {});
+  detail::Leaves loaded;
+  LoadReport report = detail::load_leaves(path, wanted, options, loaded, location);
+  detail::fill(loaded, tree);
+  return report;
+}
+
+/// Saves a list: `save(path, {{"weight", w}, {"bias", b}})`.
 void save(const std::filesystem::path& path,
           std::initializer_list<std::pair<std::string, Array>> arrays,
           const SaveOptions& options = {}, Location location = Location::current());

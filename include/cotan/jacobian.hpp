@@ -33,7 +33,7 @@ auto nest(const Outer& outer, const Inner& inner) {
     return std::make_tuple(detail::nest(parts, inner)...);
   };
   if constexpr (Leaf<Outer>) {
-    return inner;
+    return Unshaped<Inner>(inner);
   } else if constexpr (Leaf<Inner> || Bits<Outer> || is_a<Outer, Static> ||
                        is_a<Outer, std::basic_string> || std::is_same_v<Outer, Shape>) {
     return outer;

@@ -19,7 +19,8 @@ concept RawPointer = (std::is_pointer_v<T> && !Bits<T>) ||
 
 template <class T>
 void add_argument(JitArguments& call, const T& tree, bool is_moved) {
-  detail::flatten(tree, {call.leaves, &call.structure, is_moved ? &call.moved : nullptr});
+  detail::flatten(tree,
+                  {call.leaves, &call.structure, is_moved ? &call.moved : nullptr, &call.named});
   call.ends.push_back({call.leaves.size(), call.structure.size()});
 }
 

@@ -8,9 +8,12 @@
 //
 //   auto fields() { return std::tie(weight_, bias_); }
 //   static constexpr const char* field_names[] = {"weight", "bias"};  // optional
+//
+// A member whose name is "" adds no step to the paths of its leaves.
 #pragma once
 
 #include <cotan/detail/flatten.hpp>
+#include <cotan/detail/named_leaves.hpp>
 #include <cotan/detail/signature.hpp>
 #include <cotan/device.hpp>
 
@@ -103,6 +106,18 @@ template <class Tree, class... Others>
   Tree result = tree;
   detail::fill(leaves[0], result);
   return result;
+}
+
+/// As `tree_map`, but `f` first gets the leaf's path, which is its name in a file: "layers.0.bias".
+template <class F, class Tree, class... Others>
+[[nodiscard]] Tree tree_map_with_path(F f, const Tree& tree, const Others&... others) {
+  detail::NamedLeaves named;
+  detail::walk<detail::Role::any>(tree, named, {});
+  std::size_t next = 0;
+  const auto with_path = [&](const auto&... leaves) -> Array {
+    return f(std::as_const(named.arrays[next++].first), leaves...);
+  };
+  return cotan::tree_map({with_path, Location()}, tree, others...);
 }
 
 /// A copy of `tree` with each array on `device`.

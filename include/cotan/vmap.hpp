@@ -41,6 +41,9 @@ namespace detail {
 Trees vmap_trees(TreeFunction f, const Trees& arguments, const VmapOptions& options,
                  Location location);
 
+template <template <class...> class List, class... Ts>
+List<Unshaped<Ts>...> unshaped(List<Ts...> types);
+
 /// What `vmap` returns.
 template <class F>
 class [[nodiscard]] Mapped {
@@ -50,7 +53,7 @@ class [[nodiscard]] Mapped {
 
   template <class... Arguments>
   [[nodiscard]] auto operator()(const Arguments&... arguments) const {
-    return run(HeldTypes<F, Arguments...>(), arguments...);
+    return run(decltype(detail::unshaped(HeldTypes<F, Arguments...>()))(), arguments...);
   }
 
  private:
@@ -61,8 +64,11 @@ class [[nodiscard]] Mapped {
     if constexpr (TupleLike<Result>) {
       return run_by_entry<Ts...>(trees, std::type_identity<Result>());
     } else {
-      const auto f = detail::on_trees<Ts...>(function_, location_);
-      return detail::vmap_trees(f, trees, options_, location_)[0].template as<Result>();
+      const auto f = [&](const Trees& lane) {
+        return Trees{detail::erase_as<Unshaped<Result>>(
+            detail::call_on<Ts...>(function_, lane, location_), location_)};
+      };
+      return detail::vmap_trees(f, trees, options_, location_)[0].template as<Unshaped<Result>>();
     }
   }
 
@@ -70,12 +76,12 @@ class [[nodiscard]] Mapped {
   template <class... Ts, template <class...> class Tuple, class... Entries>
   auto run_by_entry(const Trees& trees, std::type_identity<Tuple<Entries...>> /*result*/) const {
     const auto f = [&](const Trees& lane) {
-      return detail::erase_entries<Entries...>(detail::call_on<Ts...>(function_, lane, location_),
-                                               location_);
+      return detail::erase_entries<Unshaped<Entries>...>(
+          detail::call_on<Ts...>(function_, lane, location_), location_);
     };
     const Trees results = detail::vmap_trees(f, trees, options_, location_);
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return Tuple<Entries...>(results[I].as<Entries>()...);
+      return Tuple<Unshaped<Entries>...>(results[I].as<Unshaped<Entries>>()...);
     }(std::index_sequence_for<Entries...>());
   }
 
@@ -85,7 +91,9 @@ class [[nodiscard]] Mapped {
 };
 
 template <class F>
-struct Signature<Mapped<F>> : Signature<F> {};
+struct Signature<Mapped<F>> {
+  using Parameters = decltype(detail::unshaped(ParametersOf<F>()));
+};
 
 }  // namespace detail
 

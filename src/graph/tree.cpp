@@ -24,7 +24,8 @@ std::string_view last_identifier(std::string_view text) {
 std::string step_to_string(const Path& path) {
   switch (path.step) {
     case Path::Step::index: return fmt::format("[{}]", path.number);
-    case Path::Step::field: return fmt::format(".{}", last_identifier(path.text));
+    case Path::Step::field:
+      return *path.text == 0 ? "" : fmt::format(".{}", last_identifier(path.text));
     case Path::Step::integer_key:
       return fmt::format("[{}]", static_cast<std::int64_t>(path.number));
     case Path::Step::string_key:
@@ -41,8 +42,12 @@ std::string path_to_string(const Path& path) {
   return text;
 }
 
+// A field with an empty name adds no step.
 std::string dotted_name(const Path& path) {
-  const std::string start = path.parent->parent != nullptr ? dotted_name(*path.parent) + "." : "";
+  if (path.parent == nullptr) return "";
+  std::string start = dotted_name(*path.parent);
+  if (path.step == Path::Step::field && *path.text == 0) return start;
+  if (!start.empty()) start += '.';
   if (path.step == Path::Step::field) return start + std::string(last_identifier(path.text));
   if (path.step == Path::Step::string_key) return start + std::string(path.text, path.number);
   return start + std::to_string(static_cast<std::int64_t>(path.number));
@@ -94,6 +99,10 @@ std::string Locator::argument_name() const {
 
 void NamedLeaves::leaf(const Array& array, const Path& path) {
   arrays.emplace_back(path.parent != nullptr ? dotted_name(path) : std::string(root_name), array);
+}
+
+void NamedLeaves::number(const Path& path) {
+  if (!first_number) first_number = dotted_name(path);
 }
 
 void require_same_structure(std::span<const Structure> structures,

@@ -1,5 +1,6 @@
 // Named compositions. Each has its own derivative, as that of a stable formula is not stable.
 #include "ops/elementwise.hpp"
+#include "ops/selection.hpp"
 
 #include <cotan/activations.hpp>
 
@@ -117,11 +118,15 @@ Array bind_along(const Primitive& primitive, Operand& x, const Axes& axes) {
   return bind_one(primitive, {x.array}, {sorted_axes(primitive.name, axes, x.array)});
 }
 
-// `x` times a gate that vanishes faster than `x` falls, so that the limit at -inf is 0.
-Array gated(Operand& x, Array (*gate)(In)) {
+Array on_floats(Operand& x, FunctionRef<Array(In)> f) {
   const CallSite site(x.location);
   promote("an activation", Domain::floats, {&x.array, 1});
-  return scale(x.array, gate(x.array));
+  return f(x.array);
+}
+
+// `x` times a gate that vanishes faster than `x` falls, so that the limit at -inf is 0.
+Array gated(Operand& x, Array (*gate)(In)) {
+  return on_floats(x, [&](In input) { return scale(input, gate(input)); });
 }
 
 }  // namespace
@@ -134,6 +139,44 @@ Array sigmoid(Operand x) { return promote_and_bind(sigmoid_p, Domain::floats, x)
 Array softplus(Operand x) { return promote_and_bind(softplus_p, Domain::floats, x); }
 Array silu(Operand x) {
   return gated(x, [](In input) { return sigmoid(input); });
+}
+
+Array leaky_relu(Operand x, double negative_slope) {
+  return on_floats(
+      x, [&](In v) { return where(v > 0, v, scale(v, constant_like(negative_slope, v))); });
+}
+Array elu(Operand x, double alpha) {
+  return on_floats(x, [&](In v) { return where(v > 0, v, alpha * expm1(v)); });
+}
+Array selu(Operand x) {
+  return on_floats(x, [](In v) { return 1.0507009873554805 * elu(v, 1.6732632423543772); });
+}
+Array relu6(Operand x) {
+  return on_floats(x, [](In v) { return where(v >= 6, 6, relu(v)); });
+}
+Array hard_tanh(Operand x) {
+  return on_floats(x, [](In v) { return where(abs(v) >= 1, sign(v), v); });
+}
+Array hard_sigmoid(Operand x) {
+  return on_floats(x, [](In v) { return relu6(v + 3) / 6; });
+}
+Array hard_silu(Operand x) {
+  return gated(x, [](In input) { return hard_sigmoid(input); });
+}
+Array mish(Operand x) {
+  return gated(x, [](In input) { return tanh(softplus(input)); });
+}
+Array soft_sign(Operand x) {
+  return on_floats(x, [](In v) { return where(isinf(v), sign(v), v / (1 + abs(v))); });
+}
+
+Array glu(Operand x, std::int64_t axis) {
+  return on_floats(x, [&](In v) {
+    const std::size_t along = resolve_axis("glu", axis, spec_of(v));
+    const Dim size = shape_of(v)[along], half = size / 2;
+    if (2 * half != size) fail("glu needs an even size along axis {} of {}", axis, spec_of(v));
+    return slice_along(v, along, 0, half) * sigmoid(slice_along(v, along, half, half));
+  });
 }
 
 Array log_sigmoid(Operand x) {

@@ -1,27 +1,32 @@
 // What makes a user's indices safe to use.
 #include "ops/selection.hpp"
 
+#include <cotan/detail/choices.hpp>
+
 namespace cotan::detail {
 namespace {
 
 using loops::Value;
 
-constexpr const char* segment_message =
+// For each Choice.
+constexpr const char* choice_messages[] = {
     "the id {} is out of range for {} segments. To leave out its row, pass the mode "
-    "OutOfRange::drop";
+    "OutOfRange::drop",
+    "the label {} is out of range for {} classes. To leave it out, pass it as .ignore_index",
+    "the token {} is out of range for an embedding of {} rows"};
 
 Value lower_checked_index(Lowering& at, const Position& position) {
   const Value given = at.read(0, position), size = at.out().size(at.params().dims[0]);
   const Value index = convert(given.dtype() == u64 ? min(given, INT64_MAX) : given, i64);
-  const bool is_segment = at.params().ints[1] != 0;
-  const Value wrapped = is_segment ? index : select(index < 0, index + size, index);
+  const std::int64_t choice = at.params().ints[1];
+  const Value wrapped = choice != 0 ? index : select(index < 0, index + size, index);
   const Value is_in_range = bitcast(wrapped, u64) < bitcast(size, u64);  // a negative one is huge
   const auto mode = static_cast<OutOfRange>(at.params().ints[0]);
   if (mode == OutOfRange::clip) return max(min(wrapped, size - 1), 0);
   if (mode == OutOfRange::error)
-    at.out().check(
-        is_in_range, index, size,
-        {is_segment ? segment_message : out_of_range_message("{}", "{}"), at.location()});
+    at.out().check(is_in_range, index, size,
+                   {choice != 0 ? choice_messages[choice - 1] : out_of_range_message("{}", "{}"),
+                    at.location()});
   return select(is_in_range, wrapped, mode == OutOfRange::error ? 0 : -1);
 }
 
@@ -34,7 +39,7 @@ Array drop_proven_check(const Application& op) {
   return reshape(iota(origin.params.dims[0], i64), shape_of(op[0]));
 }
 
-// Its params are the mode, whether it checks the ids of segments, and the size.
+// Its params are the mode, the Choice or 0 for an index, and the size.
 const Primitive checked_index_p{
     .name = "checked_index",
     .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {{i64, in[0]->shape}}; },
@@ -57,8 +62,9 @@ Array checked_index(const Array& positions, Dim size, OutOfRange mode) {
   return bind_one(checked_index_p, {positions}, {{static_cast<std::int64_t>(mode), 0}, {size}});
 }
 
-Array checked_segment(const Array& ids, Dim count, OutOfRange mode) {
-  return bind_one(checked_index_p, {ids}, {{static_cast<std::int64_t>(mode), 1}, {count}});
+Array checked_choice(const Array& ids, Dim count, Choice kind, OutOfRange mode) {
+  return bind_one(checked_index_p, {ids},
+                  {{static_cast<std::int64_t>(mode), static_cast<std::int64_t>(kind)}, {count}});
 }
 
 }  // namespace cotan::detail

@@ -2,6 +2,8 @@
 #include "ops/named_sizes.hpp"
 #include "ops/selection.hpp"
 
+#include <cotan/detail/choices.hpp>
+
 namespace cotan {
 namespace {
 
@@ -41,7 +43,7 @@ Array reduce_segments(std::string_view op, Combine combine, const Operand& data,
     fail("{} has no segment for the rows of {}: every id is out of range", op, rows);
   }
   if (!selection.may_skip) assume_indexable(count, shape_of(ids));
-  const Array places = checked_segment(ids, count, mode);
+  const Array places = checked_choice(ids, count, Choice::segment, mode);
   return update_selection(empty, selection, {&places, 1}, combine, data.array);
 }
 

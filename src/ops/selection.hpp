@@ -35,8 +35,6 @@ Combine combine_of(const Params& params);
 /// A user's positions along an axis of `size`, as i64 that are safe to use: in range, or -1 to
 /// skip.
 Array checked_index(const Array& positions, Dim size, OutOfRange mode);
-/// The same for the ids of segments, where a negative one does not wrap.
-Array checked_segment(const Array& ids, Dim count, OutOfRange mode);
 std::string out_of_range_message(std::string_view index, std::string_view size);
 
 /// `indices` come from `checked_index`.

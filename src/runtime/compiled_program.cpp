@@ -127,7 +127,8 @@ void CompiledProgram::run(std::span<const Array> inputs, const std::int64_t* siz
   execute(inputs, buffers, sizes, outputs);
 }
 
-void CompiledProgram::run_consuming(std::span<Array> inputs, std::span<Array> outputs) const {
+void CompiledProgram::run_consuming(std::span<Array> inputs, const std::int64_t* sizes,
+                                    std::span<Array> outputs) const {
   Pointers buffers = data_of(inputs);
   for (const auto [input, output] : program_.donations) {
     if (!is_unshared(inputs[input])) continue;
@@ -135,7 +136,7 @@ void CompiledProgram::run_consuming(std::span<Array> inputs, std::span<Array> ou
     node_of(outputs[output]).spec = outputs_[output].spec;
     node_of(outputs[output]).goes_anywhere = false;
   }
-  execute(inputs, buffers, nullptr, outputs);
+  execute(inputs, buffers, sizes, outputs);
 }
 
 void CompiledProgram::execute(std::span<const Array> inputs, Pointers& buffers,
@@ -146,7 +147,10 @@ void CompiledProgram::execute(std::span<const Array> inputs, Pointers& buffers,
       Spec spec = output.spec;
       for (std::size_t axis = 0; axis < spec.shape.size(); ++axis)
         spec.shape[axis] = output.sizes[axis](sizes);
-      outputs[i] = allocate_array(spec, gpu_);
+      if (outputs[i].has_value())
+        node_of(outputs[i]).spec = spec;
+      else
+        outputs[i] = allocate_array(spec, gpu_);
     } else if (!outputs[i].has_value()) {
       outputs[i] = allocate_array(output.spec, gpu_);
     }
@@ -196,13 +200,20 @@ std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Pl
   const std::optional<Graph> trapping =
       traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
   const Graph& graph = trapping ? *trapping : traced;
-  const auto make = [&] {
-    if (Gpu::any_is_known) require_no_transfers(graph, placement.gpu);
+  const auto compile = [&](const std::vector<Symbol>& symbols) {
     if (placement.gpu == nullptr)
-      return std::make_shared<const CompiledProgram>(graph, lower_and_fuse(graph, {}), options);
+      return std::make_shared<CompiledProgram>(graph, lower_and_fuse(graph, symbols), options);
     const GpuLowering lowering{target_of(*placement.gpu), placement.by_value};
-    return std::make_shared<const CompiledProgram>(graph, lower_for_gpu(graph, {}, lowering),
-                                                   *placement.gpu, lowering.target);
+    return std::make_shared<CompiledProgram>(graph, lower_for_gpu(graph, symbols, lowering),
+                                             *placement.gpu, lowering.target);
+  };
+  const auto make = [&]() -> std::shared_ptr<const CompiledProgram> {
+    if (Gpu::any_is_known) require_no_transfers(graph, placement.gpu);
+    const std::vector<Symbol> symbols = symbols_in(specs_at(graph, graph.inputs));
+    SizeConditions conditions;
+    const std::shared_ptr<CompiledProgram> program = compile(symbols);
+    program->entry_checks = {std::move(conditions.list), symbols};
+    return program;
   };
   if (graph.nodes.size() > most_cached_nodes) return make();
   Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};

@@ -5,6 +5,7 @@
 #include "graph/placement.hpp"
 #include "loops/call_frame.hpp"
 #include "runtime/options.hpp"
+#include "runtime/size_solver.hpp"
 
 namespace cotan::detail {
 
@@ -20,7 +21,8 @@ class CompiledProgram {
   void run(std::span<const Array> inputs, const std::int64_t* sizes,
            std::span<Array> outputs) const;
   /// The same, but an input that is its data's only handle may be taken for an output.
-  void run_consuming(std::span<Array> inputs, std::span<Array> outputs) const;
+  void run_consuming(std::span<Array> inputs, const std::int64_t* sizes,
+                     std::span<Array> outputs) const;
   /// `buffers` holds the inputs and the outputs, and has room for the host function's other
   /// parameters.
   void run_on_buffers(void** buffers, const std::int64_t* sizes) const;
@@ -29,6 +31,9 @@ class CompiledProgram {
   [[nodiscard]] const loops::Runnable& code() const { return *code_; }
   [[nodiscard]] std::size_t kernel_count() const { return static_cast<std::size_t>(launches_); }
   [[nodiscard]] bool is_interpreted() const { return is_interpreted_; }
+
+  /// What `program_for` took for granted about named sizes while compiling.
+  EntryChecks entry_checks;
 
  private:
   struct Output {
@@ -55,7 +60,8 @@ class CompiledProgram {
   bool is_interpreted_ = false;
 };
 
-/// The program for a graph with no named sizes, from a bounded cache that the process shares.
+/// The program for a graph, from a bounded cache that the process shares. Its symbols are those
+/// of the inputs.
 std::shared_ptr<const CompiledProgram> program_for(
     const Graph& graph, const Placement& placement,
     const EngineOptions& options = current_options());

@@ -4,6 +4,7 @@
 #include "core/size_conditions.hpp"
 #include "ops/branch.hpp"
 #include "runtime/compiled_program.hpp"
+#include "runtime/named_arguments.hpp"
 #include "runtime/nan_trap.hpp"
 
 #include <cotan/detail/transforms.hpp>
@@ -56,6 +57,7 @@ class Traced {
   const std::vector<Array> captures;
   const std::shared_ptr<const void> skeleton;
   const std::vector<SizeCondition> conditions;
+  std::optional<NamedInputs> named_inputs;  // if Tensors gave its sizes names
 
  private:
   struct Placed {
@@ -95,7 +97,7 @@ class JitCache::State {
   explicit State(Location where) : location(where) {}
 
   std::shared_ptr<Traced> trace_anew(const Words& key, const JitArguments& arguments,
-                                     Trace function) {
+                                     Trace function, bool has_names) {
     const CallSite site(location);
     SizeConditions conditions;
     detail::Trace trace(detail::Trace::Mode::staging);
@@ -112,6 +114,7 @@ class JitCache::State {
 
     // A captured value of an outer trace means nothing to a later call.
     if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
+    if (has_names) traced->named_inputs.emplace(*traced->graph, traced->conditions);
     warn_if_unstable(arguments);
     return traces.insert(key, std::move(traced));
   }
@@ -175,12 +178,22 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     device.emplace(common_device("jit", inputs, name_of).value_or(default_device()));
   const auto defaults =
       static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
-  Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
-            device ? std::bit_cast<std::uintptr_t>(default_device()) : 0,
-            current_options().key() << 17U | std::uint64_t{traps_nans()} << 16U | defaults};
-  for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
-  std::shared_ptr<Traced> traced = state_->traces.find(key);
-  if (!traced) traced = state_->trace_anew(key, arguments, trace);
+  const auto find = [&](bool has_names) {
+    Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
+              device ? std::bit_cast<std::uintptr_t>(default_device()) : 0,
+              current_options().key() << 18U | std::uint64_t{has_names} << 17U |
+                  std::uint64_t{traps_nans()} << 16U | defaults};
+    for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
+    std::shared_ptr<Traced> known = state_->traces.find(key);
+    return known ? known : state_->trace_anew(key, arguments, trace, has_names);
+  };
+  // Names serve a program that runs now. One that joins an outer trace takes its sizes as they are.
+  std::shared_ptr<Traced> traced;
+  if (runs_now && !arguments.named.empty()) {
+    const WithNamedSizes general(arguments, names);
+    traced = find(true);
+  }
+  if (!traced || !traced->named_inputs) traced = find(false);
 
   inputs.append(traced->captures);
   const CompiledProgram* compiled = nullptr;
@@ -189,13 +202,16 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
                    ? &traced->compiled_on(
                          common_device("jit", inputs, name_of).value_or(default_device()), inputs)
                    : &traced->compiled();
+  const SizeValues sizes =
+      traced->named_inputs ? traced->named_inputs->sizes_of(inputs) : SizeValues(0);
+  if (traced->named_inputs) compiled->entry_checks.require(sizes);
   for (Array* handle : arguments.moved) *handle = Array();
 
   JitResult result;
   result.skeleton = traced->skeleton;
   if (compiled != nullptr) {
     result.leaves.resize(traced->graph->outputs.size());
-    compiled->run_consuming(inputs, result.leaves);
+    compiled->run_consuming(inputs, sizes.data(), result.leaves);
   } else {
     assume_all(traced->conditions);
     result.leaves.append(detail::call(traced->graph, inputs));

@@ -22,9 +22,8 @@ Examples stripes() {
 TEST(Classifier, LearnsASmallSetAndLogsOnePlainLineAnEpoch) {
   constexpr int epoch_count = 10;
   std::ostringstream log;
-  Progress progress(log, /*is_terminal=*/false);
 
-  EXPECT_NEAR(accuracy(train(stripes(), epoch_count, progress), stripes()), 1, 1e-6);
+  EXPECT_NEAR(accuracy(train(stripes(), epoch_count, log), stripes()), 1, 1e-6);
   EXPECT_EQ(std::ranges::count(log.str(), '\n'), epoch_count);
   EXPECT_EQ(std::ranges::count(log.str(), '\r'), 0);
 }

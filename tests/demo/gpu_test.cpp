@@ -2,6 +2,8 @@
 #include "fashion_mnist/classifier.hpp"
 #include "support/device.hpp"
 
+#include <cotan/cotan.hpp>
+
 #include <gtest/gtest.h>
 
 #include <random>
@@ -30,8 +32,7 @@ Examples noisy_stripes(ct::Device device) {
 
 Network train_quietly(const Examples& examples, int epoch_count) {
   std::ostringstream log;
-  Progress progress(log, /*is_terminal=*/false);
-  return train(examples, epoch_count, progress);
+  return train(examples, epoch_count, log);
 }
 
 class OnGpu : public testing::Test {

@@ -13,6 +13,14 @@ struct Flattener {
   Leaves& leaves;
   Structure* structure = nullptr;
   SmallVector<Array*, 32>* handles = nullptr;  // only for a tree that is not const
+  NamedTensors* named = nullptr;
+
+  template <Leaf T>
+    requires(T::has_names)
+  bool claim(const T& /*tensor*/, const Path& /*path*/) {
+    if (named != nullptr) named->push_back({leaves.size(), T::extents.at, T::extents.rank});
+    return false;
+  }
 
   void leaf(const Array& array, const Path& /*path*/) {
     leaves.push_back(array);

@@ -11,13 +11,12 @@ struct NamedLeaves {
   static constexpr std::string_view root_name = "arr_0";
 
   std::vector<std::pair<std::string, Array>> arrays = {};
-  bool has_static_values = false;
+  std::optional<std::string> first_number = {};  // where there is one that a file would lose
 
   void leaf(const Array& array, const Path& path);
+  void number(const Path& path);
   void size(std::size_t /*count*/, const Path& /*path*/) {}
-  void bits(const void* /*data*/, std::size_t /*count*/, const Path& /*path*/) {
-    has_static_values = true;
-  }
+  void bits(const void* /*data*/, std::size_t /*count*/, const Path& /*path*/) {}
 };
 
 }  // namespace cotan::detail

@@ -85,6 +85,10 @@ template <class P, class A>
 using Converted =
     typename decltype(choose_converted<std::remove_cvref_t<P>, std::remove_cvref_t<A>>())::type;
 
+/// A transform may give a plain Array to a parameter that is a Tensor, which checks its shape.
+template <class T, class From>
+concept TakesShape = std::is_same_v<From, Array> && requires { T::has_names; };
+
 /// `argument` as a `T`: the same object if it already is one, and otherwise a new value.
 /// It never moves from `argument`, which may be another argument too.
 template <class T, class A>
@@ -95,6 +99,8 @@ decltype(auto) convert(A&& argument, [[maybe_unused]] Location location) {
     return static_cast<std::conditional_t<is_moved, T&&, const T&>>(argument);
   } else if constexpr (std::is_same_v<T, Array> && std::is_same_v<From, Operand>) {
     return Array(argument.array);
+  } else if constexpr (TakesShape<T, From>) {
+    return T(std::as_const(argument), location);
   } else if constexpr (std::is_same_v<T, Array> && Numbers<From>) {
     return detail::from_argument(cotan::array(argument, {-1}, location));
   } else {
@@ -111,6 +117,8 @@ decltype(auto) pass(A&& argument, [[maybe_unused]] Location location) {
   using From = std::remove_cvref_t<A>;
   if constexpr (std::is_same_v<std::remove_cvref_t<P>, Operand> && !std::is_same_v<From, Operand>)
     return Operand(std::forward<A>(argument), location);  // or errors would blame this header
+  else if constexpr (TakesShape<std::remove_cvref_t<P>, From>)
+    return std::remove_cvref_t<P>(std::forward<A>(argument), location);
   else if constexpr (std::is_rvalue_reference_v<P> && std::is_lvalue_reference_v<A>)
     return From(argument);
   else

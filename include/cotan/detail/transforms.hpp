@@ -6,12 +6,24 @@
 
 #include <memory>
 
+namespace cotan {
+struct Extent;
+}
+
 namespace cotan::detail {
 
 /// All of a tree but its leaves (sizes, keys and static values), as bytes that can be compared.
 using Structure = SmallVector<char, 128>;
 /// Names leaf `i` for an error message, as in "argument 0.layers[1].weight".
 using LeafNames = FunctionRef<std::string(std::size_t)>;
+
+/// A leaf whose type gives some of its sizes a name.
+struct NamedTensor {
+  std::size_t leaf;
+  const Extent* extents;
+  int rank;
+};
+using NamedTensors = SmallVector<NamedTensor, 4>;
 
 /// The flattened arguments of one call of a jitted function.
 struct JitArguments {
@@ -24,6 +36,7 @@ struct JitArguments {
   Structure structure;
   SmallVector<End, 8> ends;       // where each argument stops in `leaves` and `structure`
   SmallVector<Array*, 32> moved;  // the caller's handles in rvalue arguments; the call empties them
+  NamedTensors named;
 };
 
 /// A function's result, taken apart.

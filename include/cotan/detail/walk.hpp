@@ -47,6 +47,10 @@ inline constexpr bool is_std_array<std::array<T, N>> = true;
 template <class T>
 concept Leaf = std::is_base_of_v<Array, T> && sizeof(T) == sizeof(Array);
 
+/// `T`, or Array in place of a Tensor, for where a transform adds or removes axes.
+template <class T>
+using Unshaped = std::conditional_t<Leaf<std::remove_cvref_t<T>>, Array, T>;
+
 /// A static value that is nothing but its bytes.
 template <class T>
 concept Bits =
@@ -95,6 +99,9 @@ void refuse_as_tree() {
 ///   size(count, path)       how many entries a container or an optional has
 ///   bits(data, size, path)  a static value
 /// Given the C++ type, what `size` and `bits` receive determines all of the tree but its leaves.
+/// It may also have:
+///   claim(part, path)       sees each part of a type that it takes, and returns true to skip it
+///   number(path)            a C++ number that is no key, and is not inside a Static
 template <Role role, class T, class Visitor>
 void walk(const T& tree, Visitor& visitor, const Path& path);
 
@@ -203,6 +210,14 @@ void walk_sequence(const T& tree, Visitor& visitor, const Path& path) {
 
 template <Role role, class T, class Visitor>
 void walk(const T& tree, Visitor& visitor, const Path& path) {
+  if constexpr (requires { visitor.claim(tree, path); })
+    if (visitor.claim(tree, path)) return;
+  if constexpr (requires {
+                  requires Number<T> && role != Role::fixed;
+                  visitor.number(path);
+                })
+    visitor.number(path);
+
   if constexpr (Leaf<T>) {
     static_assert(role != Role::fixed, "cotan: an Array cannot be a key, or be inside a Static");
     visitor.leaf(tree, path);

@@ -67,8 +67,12 @@ Result ask(const io::Reader& reader, const OpenFile& file, std::string_view name
 }
 
 std::vector<Member> members_of(const NamedLeaves& leaves) {
-  if (leaves.arrays.empty() && leaves.has_static_values)
-    refuse("only arrays are saved, and this holds none. Make one of C++ numbers with array(...)");
+  if (leaves.first_number)
+    refuse(
+        "only arrays are saved, and {} is a C++ number. Make it an Array to save it, or a Static "
+        "to "
+        "leave it out",
+        in_quotes(*leaves.first_number));
   std::vector<Member> members;
   std::set<std::string_view> names;
   for (const auto& [name, array] : leaves.arrays) {
