@@ -162,7 +162,7 @@ class KernelWriter final : public Inliner {
     Value start;
     Dim row = 0, column = 0;
   };
-  // Of a gathered product's tables, only that of the rows differs across the batch.
+  // Of a gathered product's tables, only that of the depths is the same across the batch.
   Value start_of(const Statement& product, std::size_t i) {
     const ValueId operand = product.node->operands[i];
     const Position corner =
@@ -192,20 +192,24 @@ class KernelWriter final : public Inliner {
         write_product(product, nest);
       });
 
-    const Matrix b = matrix_of(product, 1);
-    const bool is_gathered = product.node->operands.size() > 2;
-    const Matrix a = is_gathered ? Matrix{start_of(product, 0)} : matrix_of(product, 0);
+    const Ints& flags = graph.params_of(*product.node).ints;
+    const bool is_gathered = product.node->operands.size() > 2,
+               gathers_b = is_gathered && flags[2] != 0;
+    Matrix b = matrix_of(product, 1);
+    Matrix a = is_gathered ? Matrix{start_of(product, 0)} : matrix_of(product, 0);
+    if (gathers_b) std::swap(a, b);
     Values operands{a.start, b.start};
     if (is_gathered) operands.append(Values{start_of(product, 2), start_of(product, 3)});
     const Shape& right = graph.spec(product.node->operands[1]).shape;
-    const Dim inner = right[right.size() - (graph.params_of(*product.node).ints[1] != 0 ? 1 : 2)];
+    const Dim inner = right[right.size() - (flags[1] != 0 || gathers_b ? 1 : 2)];
     const Product sizes{product.loops[depth].extent,
                         product.loops[depth + 1].extent,
                         inner,
                         a.row,
                         a.column,
                         b.row,
-                        b.column};
+                        b.column,
+                        gathers_b};
     out.product(Op::product, sizes, operands, [&](std::span<const Value> row_column_value) {
       counters_.append(row_column_value.first(2));
       for (const StatementId id : nest.members) {

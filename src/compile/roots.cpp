@@ -109,7 +109,7 @@ PerValue<bool> choose_roots(const Graph& graph) {
                                               : is_root[result] ? 1
                                                                 : evaluations[result]));
       needs_address[operand] |= rule.is_product || (needs_address[result] && !is_root[result]);
-      // A gathered product reads all but its right factor by flat position.
+      // A gathered product reads all but its other factor by flat position.
       is_root[bytes_of(graph, operand)] |= rule.is_product && node->operands.size() > 2 && i != 1;
       is_root[operand] |=
           (rule.updates_first_operand && i == 0) ||

@@ -154,6 +154,7 @@ struct Callee {
 struct Product {
   Dim rows, columns, depth;
   Dim a_row, a_column, b_row, b_column;
+  bool gathers_b = false;  // tables of offsets are for its columns and rows, and not for `a`
 };
 
 struct Instr {

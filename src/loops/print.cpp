@@ -97,8 +97,9 @@ class Printer {
       case Op::product:
       case Op::tiled_product: {
         const Product& p = function_.products[instr.immediate];
-        return fmt::format("<{} x {} x {}, a by ({}, {}), b by ({}, {})>", p.rows, p.depth,
-                           p.columns, p.a_row, p.a_column, p.b_row, p.b_column);
+        return fmt::format("<{} x {} x {}, a by ({}, {}), b by ({}, {}){}>", p.rows, p.depth,
+                           p.columns, p.a_row, p.a_column, p.b_row, p.b_column,
+                           p.gathers_b ? " and tables" : "");
       }
       default: return "";
     }

@@ -30,9 +30,9 @@ bool is_same_value(const Array& a, const Array& b) {
 }
 
 // One use of any of the three.
-class Choice {
+class BranchChoice {
  public:
-  explicit Choice(const Application& op)
+  explicit BranchChoice(const Application& op)
       : regions(op.params.regions), first(&op.primitive == &branch_p ? 1 : 0), op_(op) {}
 
   const std::vector<Region>& regions;
@@ -86,7 +86,7 @@ Specs infer_choice(const OperandSpecs& /*in*/, const Params& params) {
 }
 
 Dual choice_jvp(const Application& op, ArraySpan tangents, const RegionTransforms& transforms) {
-  const Choice choice(op);
+  const BranchChoice choice(op);
   const Arrays both = choice.rebind_sparse([&](std::size_t k) {
     Dual dual = transforms.jvp(*choice.regions[k], choice.inputs(), tangents.subspan(choice.first));
     dual.primals.append(dual.tangents);
@@ -99,7 +99,7 @@ Dual choice_jvp(const Application& op, ArraySpan tangents, const RegionTransform
 // Each region saves into results of its own, which the others fill with zeros.
 Dual linearize_choice(const Application& op, ArraySpan all_tangents,
                       const RegionTransforms& transforms) {
-  const Choice choice(op);
+  const BranchChoice choice(op);
   const ArraySpan tangents = all_tangents.subspan(choice.first);
   std::vector<Residuals> residuals;
   std::vector<std::size_t> starts{choice.results()};
@@ -123,7 +123,7 @@ Dual linearize_choice(const Application& op, ArraySpan all_tangents,
 }
 
 void transpose_choice(Transposition& op, const RegionTransforms& transforms) {
-  const Choice choice(op);
+  const BranchChoice choice(op);
   Arrays totals;
   for (std::size_t i = choice.first; i < op.operands.size(); ++i) totals.push_back(op.take(i));
   const Arrays results = choice.rebind_sparse([&](std::size_t k) {
@@ -148,7 +148,7 @@ bool can_run_in_every_lane(const Region& region) {
 }
 
 Batch batch_choice(const Batching& op, const RegionTransforms& transforms) {
-  const Choice choice(op);
+  const BranchChoice choice(op);
   const bool lanes_differ = choice.first == 1 && op.is_batched[0];
   if (lanes_differ && !std::ranges::all_of(choice.regions, can_run_in_every_lane))
     return map_over_lanes(op);

@@ -15,6 +15,7 @@ using In = const Array&;
 
 // With fewer, the tiles of a product are mostly empty, and a sum of terms does better.
 constexpr std::int64_t fewest_features_in_a_group = 4, fewest_multiplies = 4096;
+constexpr std::int64_t fewest_steps_in_an_image = 32;  // for it to be a product of its own
 // A small kernel's gradient is summed over parts of the batch, so that threads have work.
 constexpr std::int64_t most_parts = 16, largest_kernel_in_parts = 1 << 15;
 
@@ -58,11 +59,12 @@ Array offsets(const Shape& sizes, const Shape& strides) {
 
 // The input with its padding, and the strides in it.
 struct Patches {
-  Patches(In x, const Sizes& sizes) : source(padded(x, 1, sizes.slides)) {
+  Patches(In x, const Sizes& sizes, std::size_t first_spatial = 1)
+      : source(padded(x, first_spatial, sizes.slides)) {
     const Shape strides = row_major_strides(shape_of(source));
     for (std::size_t i = 0; i < sizes.slides.size(); ++i) {
-      step.push_back(strides[1 + i] * sizes.slides[i].stride);
-      window.push_back(strides[1 + i] * sizes.slides[i].dilation);
+      step.push_back(strides[first_spatial + i] * sizes.slides[i].stride);
+      window.push_back(strides[first_spatial + i] * sizes.slides[i].dilation);
     }
     image = strides[0];
     group = sizes.channels;
@@ -84,6 +86,39 @@ Ints axes_from(std::int64_t first, std::int64_t count) {
   return axes;
 }
 
+bool is_transposed_view(In x) { return Trace::origin_of(x).primitive == &transpose_p; }
+
+// Where the channels come first in memory, each image is the kernel, as it lies, times its patches.
+// Nothing is then transposed. It gives an empty handle where that does not hold, or does not pay.
+Array convolve_channels_first(In x, In kernel, const Sizes& sizes) {
+  const std::int64_t rank = sizes.rank();
+  if (!is_transposed_view(kernel) ||
+      known_at_most(sizes.steps.count(), sizes.batch == 1 ? 1 : fewest_steps_in_an_image - 1))
+    return {};
+  const auto with_spatial_axes = [&](Ints first, std::int64_t spatial) {
+    first.append(axes_from(spatial, rank));
+    return first;
+  };
+  const Array images = transpose(x, Axes(with_spatial_axes({0, rank + 1, rank + 2}, 1))),
+              weights = transpose(kernel, Axes(with_spatial_axes({0, rank + 2, rank + 1}, 1)));
+  if (is_transposed_view(images) || is_transposed_view(weights)) return {};
+
+  const Patches patches(images, sizes, 3);
+  const Shape strides = row_major_strides(shape_of(patches.source));
+  const Array columns = offsets(joined({sizes.batch, sizes.groups, sizes.steps}),
+                                joined({strides[0], strides[1], patches.step}));
+  const Array depths =
+      offsets(joined({sizes.channels, sizes.window}), joined({strides[2], patches.window}));
+  const Array product = product_with_gathered(
+      reshape(weights, {1, sizes.groups, sizes.features, sizes.depth()}), patches.source,
+      ravel(depths), reshape(columns, {sizes.batch, sizes.groups, 1, sizes.steps.count()}));
+  Ints order = with_spatial_axes({0}, 3);
+  order.append(Ints{1, 2});
+  return transpose(
+      reshape(product, joined({sizes.batch, sizes.groups, sizes.features, sizes.steps})),
+      Axes(order));
+}
+
 Array expand_convolution(In x, In kernel, const Sizes& sizes) {
   const std::int64_t rank = sizes.rank();
   if (!sizes.suits_a_product(spec_of(x).dtype)) {
@@ -91,6 +126,7 @@ Array expand_convolution(In x, In kernel, const Sizes& sizes) {
     summed.push_back(2 + 2 * rank);
     return reduce(loops::Reduction::sum, terms_of(x, sizes) * moveaxis(kernel, 0, rank), summed);
   }
+  if (Array direct = convolve_channels_first(x, kernel, sizes); direct.has_value()) return direct;
   const Patches patches(x, sizes);
   const Array rows = offsets(joined({sizes.groups, sizes.batch, sizes.steps}),
                              joined({patches.group, patches.image, patches.step}));

@@ -108,6 +108,18 @@ Ints inverse(const Ints& order) {
   return back;
 }
 
+// `x` with its axes in this order, and the last cut into groups, whose axis goes to `place`. It is
+// one transpose, so that the expansion of a convolution can undo it.
+Array in_groups(In x, Ints order, Dim groups, Dim each, std::size_t place) {
+  const std::int64_t cut = order.back();
+  Shape shape = shape_of(x);
+  shape[cut] = each;
+  shape.insert(cut, groups);
+  for (std::int64_t& axis : order) axis += axis >= cut ? 1 : 0;
+  order.insert(place, cut);
+  return transpose(reshape(x, shape), Axes(order));
+}
+
 // The operands of a convolution, in the primitives' layout.
 class Convolution {
  public:
@@ -126,30 +138,29 @@ class Convolution {
     if (parts.size() != 3)
       fail(R"({} needs a layout of three parts, such as "NHWC,HWIO,NHWC", not "{}")", op, layout);
     const std::string spatial = without(parts[1], 'I', 'O');
-    kernel = transpose(both[1], Axes(settings.axes_in(parts[1], 'I' + spatial + 'O')));
-    x = transpose(both[0], Axes(settings.axes_in(parts[0], 'N' + spatial + 'C')));
+    const Ints kernel_order = settings.axes_in(parts[1], spatial + "IO"),
+               x_order = settings.axes_in(parts[0], 'N' + spatial + 'C');
     result_order_ = inverse(settings.axes_in(parts[2], 'N' + spatial + 'C'));
 
-    const Shape window = part_of(shape_of(kernel), 1, settings.rank());
-    for (const Dim size : window) {
+    for (std::size_t i = 0; i < settings.rank(); ++i) {
+      const Dim size = both[1].shape(kernel_order[i]);
       if (!size.is_constant() || size < 1)
         fail("{} needs a window of fixed sizes of at least 1, not {}", op, operands);
       slides.push_back({size});
     }
-    const std::optional<Dim> each = exact_quotient(kernel.shape(-1), groups);
+    const Dim features = both[1].shape(kernel_order.back());
+    const std::optional<Dim> each = exact_quotient(features, groups);
     if (!each)
-      fail("{} cannot share {} features among {} groups, with {}", op, kernel.shape(-1), groups,
-           operands);
-    kernel = reshape(moveaxis(kernel, 0, -2), joined({window, kernel.shape(0), groups, *each}));
-    kernel = moveaxis(kernel, -2, 0);
+      fail("{} cannot share {} features among {} groups, with {}", op, features, groups, operands);
+    kernel = in_groups(both[1], kernel_order, groups, *each, 0);
     if (reverses) kernel = reversed_kernel(kernel);
 
     const Dim channels = kernel.shape(-2);
-    x = with_size(op, x, settings.rank() + 1, groups * channels);
-    if (x.shape(-1) != groups * channels)
+    x = with_size(op, both[0], x_order.back(), groups * channels);
+    if (x.shape(x_order.back()) != groups * channels)
       fail(R"({} needs {} channels for this kernel, and has {}, with {} in the layout "{}")", op,
-           groups * channels, x.shape(-1), operands, layout);
-    x = reshape(x, joined({part_of(shape_of(x), 0, settings.rank() + 1), groups, channels}));
+           groups * channels, x.shape(x_order.back()), operands, layout);
+    x = in_groups(x, x_order, groups, channels, settings.rank() + 1);
   }
 
   [[nodiscard]] Shape spread_sizes(const Ints& spreads) const {
@@ -161,9 +172,15 @@ class Convolution {
 
   [[nodiscard]] Array result(const Ints& spreads) const {
     const Array y = convolve(x, kernel, slides, spreads);
-    const Shape merged =
-        joined({part_of(shape_of(y), 0, settings.rank() + 1), y.shape(-2) * y.shape(-1)});
-    return transpose(reshape(y, merged), Axes(result_order_));
+    const std::int64_t groups_axis = y.ndim() - 2;
+    Ints order;
+    Shape merged;
+    for (const std::int64_t axis : result_order_) {
+      order.push_back(axis);
+      merged.push_back(y.shape(axis) * (axis == groups_axis ? y.shape(-1) : Dim(1)));
+      if (axis == groups_axis) order.push_back(axis + 1);
+    }
+    return reshape(transpose(y, Axes(order)), merged);
   }
 
   Settings settings;

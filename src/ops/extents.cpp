@@ -15,10 +15,9 @@ std::string type_name(std::span<const Extent> extents) {
 }
 
 std::optional<Dim> size_called(const Extent& name, const Declaration& x) {
-  const Shape& shape = shape_of(*x.array);
   const auto found = std::ranges::find(x.extents, name);
-  if (found == x.extents.end() || shape.size() != x.extents.size()) return {};
-  return shape[found - x.extents.begin()];
+  if (found == x.extents.end() || shape_of(*x.array).size() != x.extents.size()) return {};
+  return shape_of(*x.array)[found - x.extents.begin()];
 }
 
 }  // namespace

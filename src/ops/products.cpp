@@ -128,17 +128,22 @@ Array product(const Factor& a, const Factor& b) {
                   {{a.is_transposed ? 1 : 0, b.is_transposed ? 1 : 0}});
 }
 
-// Its operands are the source, the right factor, and the offsets of the rows and of the depths.
+// Its operands are the source, the other factor, the offsets of the gathered factor's rows or
+// columns, and those of the depths. Its third int says whether that factor is the right one.
 const Primitive gathered_product_p{
     .name = "gathered_product",
-    .infer = [](const OperandSpecs& in, const Params&) -> Specs {
+    .infer = [](const OperandSpecs& in, const Params& params) -> Specs {
       Shape shape = in[2]->shape;
-      shape.back() = in[1]->shape.back();
+      const std::size_t other = shape.size() - (params.ints[2] != 0 ? 2 : 1);
+      shape[other] = in[1]->shape[in[1]->shape.size() - shape.size() + other];
       return {{in[0]->dtype, shape}};
     },
     .expand = [](const Application& op) -> Arrays {
+      const bool is_right = op.params.ints[2] != 0;
       const Selection picked{{{Selection::Axis::Kind::indexed}}};
-      return {product({read_selection(ravel(op[0]), picked, Arrays{op[2] + op[3]})}, {op[1]})};
+      const Array places = op[2] + (is_right ? expand_dims(op[3], -1) : op[3]);
+      const Array gathered = read_selection(ravel(op[0]), picked, {&places, 1});
+      return {is_right ? product({op[1]}, {gathered}) : product({gathered}, {op[1]})};
     },
     .lowering = {.is_product = true},
 };
@@ -179,7 +184,11 @@ Array contract(In a, In b) {
 }  // namespace
 
 Array gathered_product(In source, In rows, In depths, In b) {
-  return bind_one(gathered_product_p, {source, b, rows, depths}, {{0, 0}});
+  return bind_one(gathered_product_p, {source, b, rows, depths}, {{0, 0, 0}});
+}
+
+Array product_with_gathered(In a, In source, In depths, In columns) {
+  return bind_one(gathered_product_p, {source, a, columns, depths}, {{0, 0, 1}});
 }
 
 }  // namespace detail

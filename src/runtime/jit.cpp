@@ -102,7 +102,7 @@ class JitCache::State {
     SizeConditions conditions;
     detail::Trace trace(detail::Trace::Mode::staging);
     Arrays inputs;
-    for (const Array& leaf : arguments.leaves) inputs.push_back(trace.add_input(leaf));
+    for (const Array& leaf : arguments.leaves) inputs.push_back(trace.add_input(spec_of(leaf)));
     JitResult result = [&] {
       const TracedByScope scope("jit", location);
       return function(inputs);

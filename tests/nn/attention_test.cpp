@@ -48,7 +48,7 @@ TEST(Attention, TakesAnyLengthsWithOneCompileAndUnderVmap) {
     return vmap([&](const Array& one) { return dot_product_attention(one, k, k); })(q);
   });
   std::int64_t compiles = 0;
-  for (const auto& [t, s] : {std::pair(1, 1), {129, 5}, {3, 256}}) {
+  for (const auto& [t, s] : {std::pair(1, 1), {257, 5}, {3, 512}}) {
     const Array q = normals({2, t, 4, 3}), k = normals({s, 2, 3}, 1);
     Array found;
     compiles += counted([&] { found = attend(q, k); }).compiles;

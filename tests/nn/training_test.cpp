@@ -88,7 +88,6 @@ TEST(Models, ResumeFromACheckpointWithTheSameBits) {
 // Version 1 of the names in a checkpoint. The file must never be made again.
 TEST(Models, LoadACheckpointOfTheFirstVersion) {
   const std::filesystem::path sample = COTAN_SOURCE_DIR "/tests/nn/checkpoint_v1.safetensors";
-  if (std::getenv("MAKE_SAMPLE")) io::save(sample, after_steps(start_training(0), 3));
   Training training = start_training(1);
   io::load_into(sample, training);
   EXPECT_EQ(value(training.optimizer.step), 3);

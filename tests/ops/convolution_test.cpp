@@ -1,5 +1,6 @@
 // Convolution against plain loops over many geometries, its memory, and its errors.
 #include "support/inspect.hpp"
+#include "transforms/simplify.hpp"
 
 #include <cotan/convolution.hpp>
 
@@ -94,6 +95,23 @@ TEST(Convolution, HasATransposeInGroups) {
                                      .transpose_kernel = true,
                                      .layout = "NCW,OIW,NCW"};
   EXPECT_TRUE(allclose(conv_transpose(y, kernel, options), grad(against_y)(x)));
+}
+
+TEST(Convolution, GivesTheSameWithItsChannelsFirstOrLast) {
+  for (const DType dtype : {f32, f64})
+    for (const int stride : {1, 2}) {
+      const Array x = wave({2, 70, 13, 23}, 0, dtype), kernel = wave({14, 35, 3, 3}, 1, dtype);
+      const Array x_last = moveaxis(x, 1, -1), kernel_last = transpose(kernel, {2, 3, 1, 0});
+      ConvOptions options{.strides = stride, .padding = 1, .groups = 2, .layout = "NHWC,HWIO,NHWC"};
+      const Host expected = to_host(moveaxis(conv(x_last, kernel_last, options), -1, 1));
+      options.layout = {};
+      const Function first = [&](const Arrays& in) { return Arrays{conv(in[0], in[1], options)}; };
+      for (const Mode& mode : {jit_interpreted, jit_native})
+        EXPECT_TRUE(matches(to_host(mode.run(first, {x, kernel})[0]), expected,
+                            {.narrow = 1e-5, .floor = 10}));
+      EXPECT_EQ(to_string(detail::simplify(graph_of(first, {x, kernel}), true)).find("transpose"),
+                std::string::npos);
+    }
 }
 
 TEST(Convolution, MakesNoMatrixOfPatches) {

@@ -103,6 +103,43 @@ void pack_panels(Matrix<T> source, Size depth, Size count, Size width, T* packed
   }
 }
 
+// Packs elements that lie at `depths[k] + columns[j]`. Neighbouring columns are most often
+// neighbours in memory, so each row is copied in runs, which are found once.
+template <class T, Size most_columns>
+void pack_gathered(const T* source, std::span<const Size> depths, std::span<const Size> columns,
+                   Size width, T* packed) {
+  constexpr Size wide = 64 / sizeof(T), narrow = 16 / sizeof(T);
+  struct Copies {
+    struct {
+      Size from, to;
+    } list[most_columns];
+    Size count = 0;
+  } wides, narrows, singles;
+
+  const Size used = std::ssize(columns), panel = std::ssize(depths) * width;
+  for (Size first = 0, end = 0; first < used; first = end) {
+    for (++end; end < used && end % width != 0 && columns[end] == columns[end - 1] + 1;) ++end;
+    const Size run = end - first, step = run >= wide ? wide : run >= narrow ? narrow : 1;
+    Copies& copies = step == wide ? wides : step == narrow ? narrows : singles;
+    for (Size j = first; j < end; j += step) {
+      const Size start = std::min(j, end - step);  // the last may overlap the one before
+      copies.list[copies.count++] = {columns[start], start / width * panel + start % width};
+    }
+  }
+  if (used % width != 0) std::fill_n(packed + used / width * panel, panel, T{});
+
+  for (const Size depth : depths) {
+    const auto copy = [&]<Size count>(const Copies& copies) {
+      for (const auto& [from, to] : std::span(copies.list, copies.count))
+        std::memcpy(packed + to, source + depth + from, count * sizeof(T));
+    };
+    copy.template operator()<wide>(wides);
+    copy.template operator()<narrow>(narrows);
+    copy.template operator()<1>(singles);
+    packed += width;
+  }
+}
+
 template <class T>
 class BlockedProduct {
  public:
@@ -152,7 +189,10 @@ class BlockedProduct {
               : Left{left_panels(a_.from(row, k), rows, depth, columns, packed_a)};
       for (Size j = 0; j < columns; j += group) {
         const Size width = std::min(group, columns - j);
-        const Panels right = right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
+        const Panels right =
+            call_.column_offsets != nullptr
+                ? gathered_panels(k, depth, column + j, width, packed_b)
+                : right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
         T* const c = is_one_slab ? block : block + j;
         // Whole tiles that nothing more happens to go straight to their place.
         const bool is_final =
@@ -222,7 +262,7 @@ class BlockedProduct {
       return panels(a.transposed(), depth, rows, width, is_reused && is_scattered(a.column, depth),
                     packed);
     // Rows that lie a multiple of a page apart would fight over a few cache sets.
-    if (is_reused && a.row * bytes % 2048 == 0) {
+    if (columns > 4 * call_.tile_columns && a.row * bytes % 2048 == 0) {
       const Size stride = round_up(depth, padding) + padding, whole = rows / width * width;
       for (Size i = 0; i < whole; ++i)
         std::memcpy(packed + i * stride, a.from(i, 0).data, depth * bytes);
@@ -237,6 +277,13 @@ class BlockedProduct {
     const bool is_reused = rows > 2 * call_.tile_rows;
     return panels(b, depth, columns, call_.tile_columns,
                   b.column != 1 || (is_reused && is_scattered(b.row, depth)), packed);
+  }
+
+  Panels gathered_panels(Size k, Size depth, Size column, Size columns, T* packed) const {
+    const Size width = call_.tile_columns;
+    pack_gathered<T, group>(b_.data, std::span(call_.b_depth_offsets + k, depth),
+                            std::span(call_.column_offsets + column, columns), width, packed);
+    return {b_, 0, packed, width, depth};
   }
 
   static bool is_scattered(Size stride, Size depth) {

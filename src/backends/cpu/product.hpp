@@ -20,6 +20,7 @@ struct ProductCall {
   const void* a;
   const void* b;
   const std::int64_t *row_offsets, *depth_offsets;  // if not null, they replace the strides of `a`
+  const std::int64_t *column_offsets, *b_depth_offsets;  // and these those of `b`
   Epilogue epilogue;  // if null, `closure` is a dense matrix for the result
   void* closure;
 };

@@ -111,7 +111,8 @@ class Decoder {
     if (instr.op == Op::product) {
       const Product& p = function_.products[instr.immediate];
       step.extra = size_slot(p.rows);
-      for (const Dim size : {p.columns, p.depth, p.a_row, p.a_column, p.b_row, p.b_column})
+      for (const Dim size :
+           {p.columns, p.depth, p.a_row, p.a_column, p.b_row, p.b_column, Dim(p.gathers_b ? 1 : 0)})
         size_slot(size);
     }
 
@@ -278,15 +279,17 @@ class Activation {
       return operands.size() > i ? unpack<const std::int64_t*>(frame_[code_.slot_of(operands[i])])
                                  : nullptr;
     };
-    const std::int64_t *row_offsets = table(2), *depth_offsets = table(3);
+    const std::int64_t* const tables[] = {table(2), table(3)};
+    const bool gathers_b = size(7) != 0;
+    const auto offset = [&](bool of_b, std::size_t which, std::int64_t i, std::int64_t stride) {
+      return of_b == gathers_b && tables[which] != nullptr ? tables[which][i] : i * stride;
+    };
     const auto element = [&]<class T>(T, std::int64_t i, std::int64_t j) {
-      const T* a = unpack<const T*>(frame_[step.operands[0]]) +
-                   (row_offsets != nullptr ? row_offsets[i] : i * a_row);
-      const T* b = unpack<const T*>(frame_[step.operands[1]]) + j * b_column;
+      const T* a = unpack<const T*>(frame_[step.operands[0]]) + offset(false, 0, i, a_row);
+      const T* b = unpack<const T*>(frame_[step.operands[1]]) + offset(true, 0, j, b_column);
       double sum = 0;
       for (std::int64_t k = 0; k < depth; ++k)
-        sum += double{a[depth_offsets != nullptr ? depth_offsets[k] : k * a_column]} *
-               double{b[k * b_row]};
+        sum += double{a[offset(false, 1, k, a_column)]} * double{b[offset(true, 1, k, b_row)]};
       return pack(static_cast<T>(sum));
     };
     Bits* arguments = frame_ + first_argument(step);

@@ -361,7 +361,7 @@ class Emitter {
   Value* emit_product(const Instr& instr, ArrayRef<Value*> in) {
     const Product& product = source_.products[instr.immediate];
     TileShape tile = choose_tile(product, instr.type.dtype, unit_.target);
-    tile.is_gathered = in.size() >= 4;
+    tile.is_gathered = in.size() >= 4 && !product.gathers_b;
     llvm::SmallVector<Value*, 16> fields{ir_.address_of((*unit_.tiles)(tile))};
     for (const Dim size : {Dim(tile.rows), Dim(tile.columns()), Dim(itemsize(tile.dtype)),
                            product.rows, product.columns, product.depth, product.a_row,
@@ -370,11 +370,12 @@ class Emitter {
     fields.append({in[0], in[1]});
     Value* const null = llvm::ConstantPointerNull::get(ir_.getPtrTy());
     fields.append({tile.is_gathered ? in[2] : null, tile.is_gathered ? in[3] : null});
+    fields.append({product.gathers_b ? in[2] : null, product.gathers_b ? in[3] : null});
     if (in.size() % 2 == 1)
       fields.append({null, in.back()});
     else
       fields.append({closure_code(instr), closure_data(instr)});
-    static_assert(sizeof(ProductCall) == 17 * sizeof(std::int64_t));
+    static_assert(sizeof(ProductCall) == 19 * sizeof(std::int64_t));
     return ir_.call(run_product, {routine_.frame, record_of(fields)});
   }
 

@@ -12,7 +12,7 @@ namespace cotan {
 namespace detail::layers {
 namespace {
 
-constexpr std::int64_t tile_queries = 128, tile_keys = 128;
+constexpr std::int64_t tile_queries = 256, tile_keys = 256;
 constexpr std::int64_t most_untiled_scores = 256 * 256;  // for each head
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
@@ -89,7 +89,7 @@ class Attention {
     if (!scores.is_constant()) return true;
     // Most of a cache may be empty, and tiles there are skipped.
     return scores > most_untiled_scores ||
-           (options_.query_offset.has_value() && keys() > 2 * tile_keys);
+           (options_.query_offset.has_value() && keys() > tile_keys);
   }
 
   Array like_scores(std::string_view what, In given) const {
