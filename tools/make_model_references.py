@@ -17,7 +17,9 @@ from safetensors.torch import load_file, save_file
 
 OUTPUT = Path(__file__).resolve().parent.parent / "tests" / "models" / "references.safetensors"
 PROMPT = "The derivative of a function tells us"
-AWKWARD_TEXT = "I'm  sure it's 12,345.6 €—naïve?\n\n\t日本語 ٣½ 🙂👍🏽 DON'T x\u00a0y\r\n aaaaaaa====  "
+AWKWARD_TEXT = (
+    "I'm  sure it's 12,345.6 €—naïve?\n\n\t日本語 ٣½ 🙂👍🏽 DON'T x\u00a0y\r\n aaaaaaa====  "
+)
 
 
 def bytes_of(text: str) -> Any:

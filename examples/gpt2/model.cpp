@@ -93,8 +93,9 @@ void generate(const Model& model, const std::vector<int>& prompt, std::int64_t c
   Array token = tokens(-1);
   for (std::int64_t i = 0; i < count; ++i) {
     // Moved in, the caches are updated in place.
-    std::tie(token, caches) =
-        step(model, std::move(caches), token, key, sampling.temperature, sampling.top_k);
+    auto next = step(model, std::move(caches), token, key, sampling.temperature, sampling.top_k);
+    token = next.first;
+    caches = std::move(next.second);
     if (!emit(token.item<int>())) return;
   }
 }

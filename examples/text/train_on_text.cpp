@@ -95,8 +95,9 @@ void run(const Array& text, int steps, const std::filesystem::path& checkpoint) 
     nn::ProgressBar bar(count);
     Array loss;
     for (int i = 0; i < count; ++i) {
-      std::tie(training, loss) = step(std::move(training), text);
-      bar.advance(loss);
+      auto next = step(std::move(training), text);
+      training = std::move(next.first);
+      bar.advance(loss = next.second);
     }
     return loss.item<double>();
   };

@@ -69,7 +69,8 @@ auto choose_among(const Choose& choose, const Call& call, Location location, Fir
 /// A loop's body as a TreeFunction from trees of types `Ts` to the next carry.
 template <class Carry, class... Ts, class Body>
 auto next_carry(Body& body, Location location) {
-  static_assert(std::is_convertible_v<ResultOf<Body, Ts...>, Carry>,
+  static_assert(std::is_convertible_v<ResultOf<Body, Ts...>, Carry> ||
+                    TakesShape<Carry, ResultOf<Body, Ts...>>,
                 "cotan: a loop's body must return the type of its carry; a number that changes "
                 "from step to step must be an Array");
   return [&body, location](const Trees& trees) {

@@ -35,8 +35,12 @@ Array fmax(Operand a, Operand b);
 Array fmin(Operand a, Operand b);
 /// `minimum(maximum(x, low), high)`.
 Array clip(Operand x, Operand low, Operand high);
-inline Array clip(Operand x, Operand low, None /*high*/) { return maximum(std::move(x), std::move(low)); }
-inline Array clip(Operand x, None /*low*/, Operand high) { return minimum(std::move(x), std::move(high)); }
+inline Array clip(Operand x, Operand low, None /*high*/) {
+  return maximum(std::move(x), std::move(low));
+}
+inline Array clip(Operand x, None /*low*/, Operand high) {
+  return minimum(std::move(x), std::move(high));
+}
 
 // Rounding. Integers pass through.
 Array floor(Operand x);

@@ -108,11 +108,13 @@ class [[nodiscard]] Gradient {
                   "cotan: grad would drop this function's other results; use value_and_grad");
 
     Leaves primals;
-    (detail::flatten<Role::differentiated>(detail::nth<Chosen>(arguments...), {primals}), ...);
+    PrimalFlattener flattener{{primals}};
+    (detail::walk<Role::differentiated>(detail::nth<Chosen>(arguments...), flattener, {}), ...);
 
     std::optional<Value> value;
     const auto on_leaves = [&](std::span<const Array> traced) {
       Leaves inputs(traced), outputs;
+      for (const auto& [i, array] : flattener.set_aside) inputs[i] = array;
       detail::fill(inputs, detail::nth<Chosen>(arguments...)...);
       detail::flatten(value.emplace(evaluate()), {outputs});
       return Arrays(std::span<const Array>(outputs));
@@ -126,6 +128,7 @@ class [[nodiscard]] Gradient {
         forward_ ? detail::forward_value_and_grad(primals, on_leaves, names, *forward_, location_)
                  : detail::value_and_grad(primals, on_leaves, names, location_);
 
+    for (const auto& [i, array] : flattener.set_aside) result.gradients[i] = zeros_like(array);
     detail::fill(result.gradients, detail::nth<Chosen>(arguments...)...);
     auto gradient = detail::one_or_tuple(std::move(detail::nth<Chosen>(arguments...))...);
     if constexpr (with_value) {
@@ -158,6 +161,16 @@ template <std::size_t First = 0, std::size_t... Rest, class F = Array (*)(Operan
 detail::Gradient<F, true, First, Rest...> value_and_grad(F f,
                                                          Location location = Location::current()) {
   return {std::move(f), location};
+}
+
+/// These two take an op of two arrays by its name, as in `grad(cotan::multiply)`.
+template <std::size_t First = 0, std::size_t... Rest>
+auto grad(detail::BinaryOp f, Location location = Location::current()) {
+  return detail::Gradient<detail::BinaryOp, false, First, Rest...>(f, location);
+}
+template <std::size_t First = 0, std::size_t... Rest>
+auto value_and_grad(detail::BinaryOp f, Location location = Location::current()) {
+  return detail::Gradient<detail::BinaryOp, true, First, Rest...>(f, location);
 }
 
 /// `grad` in forward mode. It is jitted, so its program is made once for each size of the input.

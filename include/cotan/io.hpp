@@ -87,8 +87,7 @@ namespace io {
 template <class Tree>
 void save(const std::filesystem::path& path, const Tree& tree, const SaveOptions& options = {},
           Location location = Location::current()) {
-  detail::NamedLeaves leaves;
-  detail::walk<detail::Role::any>(tree, leaves, {});
+  const detail::NamedLeaves leaves = detail::named_leaves(tree);
   detail::save_leaves(path, leaves, options, location);
 }
 
@@ -98,8 +97,7 @@ void save(const std::filesystem::path& path, const Tree& tree, const SaveOptions
 template <class Tree>
 LoadReport load_into(const std::filesystem::path& path, Tree& tree, const LoadOptions& options = {},
                      Location location = Location::current()) {
-  detail::NamedLeaves wanted;
-  detail::walk<detail::Role::any>(tree, wanted, {});
+  const detail::NamedLeaves wanted = detail::named_leaves(tree);
   detail::Leaves loaded;
   LoadReport report = detail::load_leaves(path, wanted, options, loaded, location);
   detail::fill(loaded, tree);

@@ -171,5 +171,9 @@ template <class F = Array (*)(Operand)>
 Jitted<F> jit(F f, Location location = Location::current()) {
   return {std::move(f), location};
 }
+template <class F = detail::BinaryOp>
+Jitted<F> jit(detail::BinaryOp f, Location location = Location::current()) {
+  return {f, location};
+}
 
 }  // namespace cotan

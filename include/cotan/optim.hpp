@@ -54,8 +54,7 @@ class Mask {
   /// `tree_map_with_path` makes.
   template <class Tree>
   [[nodiscard]] static Mask of(const Tree& flags, Location location = Location::current()) {
-    detail::NamedLeaves leaves;
-    detail::walk<detail::Role::any>(flags, leaves, {});
+    const detail::NamedLeaves leaves = detail::named_leaves(flags);
     return of_leaves(leaves, location);
   }
 
@@ -90,8 +89,7 @@ struct Parameters : NamedLeaves {
   }
 
   template <class T>
-    requires(T::is_frozen)
-  bool claim(const T& part, const Path& path) {
+  bool claim(const nn::Frozen<T>& part, const Path& path) {
     is_frozen.resize(arrays.size(), false);
     detail::walk<Role::any>(part, static_cast<NamedLeaves&>(*this), path);
     is_frozen.resize(arrays.size(), true);

@@ -96,12 +96,18 @@ constexpr Extents find_axes() {
   return positions;
 }
 
+/// For an op that counts axes. In a tree that a transform has stacked, a Tensor has more.
+template <Extent... Ds>
+Operand exactly(const Tensor<Ds...>& x, Location location) {
+  return {detail::with_extents(x, x.extents.list(), location), location};
+}
+
 template <bool keeps, Extent... Along, Extent... Ds>
 auto reduce_tensor(Array (*op)(Operand, const Axes&, KeepDims), const Tensor<Ds...>& x,
                    Location location) {
   constexpr Extents positions = detail::find_axes<extents_of<Ds...>, Along...>();
   return detail::typed<detail::reduced_extents(extents_of<Ds...>, positions, keeps)>(
-      op({x, location}, detail::axes_at(positions.list()), KeepDims(keeps)));
+      op(detail::exactly(x, location), detail::axes_at(positions.list()), KeepDims(keeps)));
 }
 
 }  // namespace detail
@@ -266,19 +272,19 @@ template <Extent... Ds>
     if (!keep.keep) throw Error("a reduction of a Tensor takes keepdims, or nothing"); \
     return detail::reduce_tensor<true, Along...>(cotan::op, x, here.location);         \
   }
-#define COTAN_NORMALIZATION(name)                                             \
-  template <Extent Along = -1, Extent... Ds>                                  \
-  [[nodiscard]] Tensor<Ds...> name(const Tensor<Ds...>& x, COTAN_HERE) {      \
-    constexpr std::int64_t axis =                                             \
-        detail::find_axes<detail::extents_of<Ds...>, Along>().at[0].size;     \
-    return {detail::Trusted(), cotan::name(Operand(x, here.location), axis)}; \
+#define COTAN_NORMALIZATION(name)                                                     \
+  template <Extent Along = -1, Extent... Ds>                                          \
+  [[nodiscard]] Tensor<Ds...> name(const Tensor<Ds...>& x, COTAN_HERE) {              \
+    constexpr std::int64_t axis =                                                     \
+        detail::find_axes<detail::extents_of<Ds...>, Along>().at[0].size;             \
+    return {detail::Trusted(), cotan::name(detail::exactly(x, here.location), axis)}; \
   }
 #define COTAN_SEARCH(name)                                                                  \
   template <Extent Along, Extent... Ds>                                                     \
   [[nodiscard]] auto name(const Tensor<Ds...>& x, COTAN_HERE) {                             \
     constexpr detail::Extents axis = detail::find_axes<detail::extents_of<Ds...>, Along>(); \
     return detail::typed<detail::reduced_extents(detail::extents_of<Ds...>, axis, false)>(  \
-        cotan::name(Operand(x, here.location), axis.at[0].size));                           \
+        cotan::name(detail::exactly(x, here.location), axis.at[0].size));                   \
   }
 
 // clang-format off
@@ -299,7 +305,8 @@ COTAN_SEARCH(argmax) COTAN_SEARCH(argmin)
                 "last, or only, one of its second, and their leading ones to broadcast");
   detail::require_equal_names({detail::declaration_of(a), detail::declaration_of(b)},
                               here.location);
-  return detail::typed<result>(cotan::matmul(Operand(a, here.location), Operand(b)));
+  return detail::typed<result>(
+      cotan::matmul(detail::exactly(a, here.location), detail::exactly(b, here.location)));
 }
 
 /// The axes in this order, or by default reversed.
@@ -309,7 +316,7 @@ template <Extent... Order, Extent... Ds>
                 "cotan: transpose takes every axis of a Tensor, or none");
   constexpr detail::Extents order = detail::find_axes<detail::extents_of<Ds...>, Order...>();
   return detail::typed<detail::permuted_extents(detail::extents_of<Ds...>, order)>(
-      cotan::transpose(Operand(x, here.location), detail::axes_at(order.list())));
+      cotan::transpose(detail::exactly(x, here.location), detail::axes_at(order.list())));
 }
 
 template <Extent... Ds>

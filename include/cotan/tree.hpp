@@ -47,7 +47,7 @@ namespace detail {
 template <std::size_t N>
 class LeafFunction {
  public:
-  template <class F = Array (*)(Operand)>
+  template <class F = std::conditional_t<N == 2, BinaryOp, Array (*)(Operand)>>
   LeafFunction(F&& f, Location at = Location::current()) : location(at) {
     using Callable = std::remove_reference_t<F>;
     if constexpr (std::is_function_v<Callable>)
@@ -111,8 +111,7 @@ template <class Tree, class... Others>
 /// As `tree_map`, but `f` first gets the leaf's path, which is its name in a file: "layers.0.bias".
 template <class F, class Tree, class... Others>
 [[nodiscard]] Tree tree_map_with_path(F f, const Tree& tree, const Others&... others) {
-  detail::NamedLeaves named;
-  detail::walk<detail::Role::any>(tree, named, {});
+  const detail::NamedLeaves named = detail::named_leaves(tree);
   std::size_t next = 0;
   const auto with_path = [&](const auto&... leaves) -> Array {
     return f(std::as_const(named.arrays[next++].first), leaves...);

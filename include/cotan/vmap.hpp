@@ -103,5 +103,10 @@ template <class F = Array (*)(Operand)>
 detail::Mapped<F> vmap(F f, VmapOptions options = {}, Location location = Location::current()) {
   return {std::move(f), std::move(options), location};
 }
+template <class F = detail::BinaryOp>
+detail::Mapped<F> vmap(detail::BinaryOp f, VmapOptions options = {},
+                       Location location = Location::current()) {
+  return {f, std::move(options), location};
+}
 
 }  // namespace cotan

@@ -10,8 +10,7 @@ using loops::Value;
 
 // For each Choice.
 constexpr const char* choice_messages[] = {
-    "the id {} is out of range for {} segments. To leave out its row, pass the mode "
-    "OutOfRange::drop",
+    "the id {} is out of range for {} segments. To leave out its row, pass OutOfRange::drop",
     "the label {} is out of range for {} classes. To leave it out, pass it as .ignore_index",
     "the token {} is out of range for an embedding of {} rows"};
 

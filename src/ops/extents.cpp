@@ -54,7 +54,13 @@ Array reshape_extents(const Declaration& x, std::span<const Extent> to, Location
   Shape shape;
   for (const Extent& extent : to)
     shape.push_back(extent.is_named() ? size_called(extent, x).value_or(-1) : Dim(extent.size));
-  return reshape(*x.array, shape);
+  return reshape(with_extents(*x.array, x.extents, location), shape);
+}
+
+Array conformed(std::string_view op, Array x, const Shape& shape) {
+  if (shape_of(x).size() == shape.size())
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) x = with_size(op, x, axis, shape[axis]);
+  return x;
 }
 
 Axes axes_at(std::span<const Extent> positions) {

@@ -70,9 +70,7 @@ void expect_as_in_pytorch(const std::string& name, const Layer& unmade, Call cal
   io::load_into(pytorch_file, layer, {.rename = [&](const std::string& stored) {
                   return stored.starts_with(prefix) ? stored.substr(prefix.size()) : "";
                 }});
-  detail::NamedLeaves state;
-  detail::walk<detail::Role::any>(layer, state, {});
-  compare(name, state, [&](Arrays weights, const Arrays& in) -> Array {
+  compare(name, detail::named_leaves(layer), [&](Arrays weights, const Arrays& in) -> Array {
     Layer copy = layer;
     detail::fill(weights, copy);
     return call(copy, in);

@@ -77,6 +77,46 @@ TEST(Models, TrainOnlyWhatIsNotFrozen) {
                                             "body.1.weight", "body.1.bias", "temperature"}));
 }
 
+TEST(Models, KeepFrozenWeightsAndBuffers) {
+  struct Tuned {
+    Frozen<Linear<2, 2>> body;
+    Linear<2, 1> head;
+    Frozen<Array> mask = array({true, false});
+  };
+  const Linear<2, 2> pretrained(seed(7));
+  const Tuned model = init(seed(), Tuned{pretrained, {}});
+  EXPECT_TRUE(have_equal_bits(model.body.get(), pretrained));
+  const auto output = [](const Tuned& m) {
+    return sum(m.head(where(m.mask.get(), m.body(ones({2})), 0)));
+  };
+  const Tuned slopes = jit(grad(output))(model);
+  EXPECT_TRUE(is_close(slopes.head.weight(0), pretrained(ones({2})) * array({1, 0})));
+  EXPECT_EQ(values(slopes.body.get().weight), Values(4, 0));
+  EXPECT_EQ(skeleton(model, bf16).head.weight.dtype(), bf16);
+}
+
+TEST(Layers, MeetPlainArraysWithNamedSizes) {
+  const MultiheadAttention<4, 2> attention(seed());
+  const LSTM<4, 3> lstm(seed());
+  const auto run = [&](const Tensor<"b", "t", 4>& x, KvCache cache, const Array& mask,
+                       const RecurrentState& state) {
+    const Array extended = attention.extend(x, cache),
+                masked = attention.cross(Array(x), normals({2, 3, 4}), {.mask = mask});
+    return mse_loss(extended, masked) + sum(lstm(x, state).output);
+  };
+  const auto with = [&](const auto& f, int batch) {
+    const Array zero = zeros({1, 2, 3});
+    return f(Tensor<"b", "t", 4>(normals({batch, 3, 4}, 1)), attention.make_cache(2, 5),
+             tri(3, 3) > 0, RecurrentState{zero, zero});
+  };
+  const auto compiled = jit(run);
+  EXPECT_TRUE(is_close(with(compiled, 2), with(run, 2)));
+  EXPECT_ERROR(with(compiled, 1), "b = 1");
+  const auto loss =
+      jit([](const Tensor<"b", 3>& z, const Array& y) { return cross_entropy(z, y); });
+  EXPECT_ERROR(loss(ones({4, 3}), array({1})), "b = 4");
+}
+
 TEST(Models, ResumeFromACheckpointWithTheSameBits) {
   const TemporaryFolder folder;
   io::save(folder.path / "model.safetensors", after_steps(start_training(0), 3));
@@ -163,6 +203,11 @@ TEST(Layers, DropoutKeepsTheMeanAndNeedsAKey) {
   EXPECT_EQ(value(max(dropout(x, seed(), 1))), 0);
 }
 
+TEST(Layers, KeepAnInfinityToItsOwnWindowAndSide) {
+  const Array x = array({{{-inf, 1.0, 2.0, 3.0}}});
+  EXPECT_EQ(values(LeakyReLU{0.5}(AdaptiveAvgPool1d<2>()(x) - 3)), Values({-inf, -0.25}));
+}
+
 TEST(Layers, S2_NormalizeBesideALargeMean) {
   EXPECT_TRUE(is_close(LayerNorm<4>()(30000 + arange(4.0)),
                        array({-1.341635, -0.447212, 0.447212, 1.341635})));
@@ -222,6 +267,7 @@ TEST(Layers, BadInput) {
   EXPECT_ERROR_HERE(BatchNorm<3>().train(ones({1, 3})), "at least 2 values");
   EXPECT_ERROR_HERE(Conv2d<>(seed(), 3, 4, 1)(x), "Conv2d needs a batch");
   EXPECT_ERROR_HERE(Conv2d<>(seed(), 3, 4, 1, {.groups = 2}), "into 2 groups");
+  EXPECT_ERROR_HERE(MaxPool1d<5>()(ones({1, 1, 4})), "smaller than this layer's window");
   EXPECT_ERROR_HERE(LSTM<>(seed(), 3, 4)(x, RecurrentState{x}), "has a cell");
   EXPECT_ERROR(EmbeddingBag<>(seed(), 5, 3)(arange(3), {.offsets = array({0, 4})}), "offsets");
   EXPECT_ERROR_HERE(dropout(x, seed(), 2), "from 0 to 1");

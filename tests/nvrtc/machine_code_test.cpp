@@ -38,6 +38,7 @@ TEST_P(Nvrtc, CompilesEveryKernelOfTheTests) {
   if (folder == nullptr || std::filesystem::is_empty(folder))
     GTEST_SKIP() << "no suite has run on a GPU";
 
+  const bool optimizes = GetParam() == 90;  // the source is the same for both
   std::set<std::string> seen;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     std::stringstream text;
@@ -45,7 +46,8 @@ TEST_P(Nvrtc, CompilesEveryKernelOfTheTests) {
     const std::string source = with_new_kernels(text.str(), seen);
     if (source.empty()) continue;
     SCOPED_TRACE(file.path().string());
-    EXPECT_NO_THROW(EXPECT_TRUE(compile_cuda(source, GetParam()).starts_with("\177ELF")));
+    EXPECT_NO_THROW(
+        EXPECT_TRUE(compile_cuda(source, GetParam(), optimizes).starts_with("\177ELF")));
   }
   std::cout << seen.size() << " kernels\n";
 }

@@ -108,6 +108,19 @@ TEST_F(Tensors, PassThroughEveryTransform) {
   EXPECT_ERROR(vmap(f)(c), "a Tensor<3> cannot hold f32{4}");
 }
 
+TEST_F(Tensors, LeaveOpsUsableByName) {
+  EXPECT_TRUE(array_equal(tree_map(add, b, b), 2 * b));
+  EXPECT_TRUE(array_equal(jit(add)(b, b), vmap(add)(b, b)));
+  EXPECT_EQ(value(grad<1>(multiply)(2.0, 3.0)), 2);
+  EXPECT_EQ(value(grad(relu)(2.0)), 1);
+}
+
+TEST_F(Tensors, ThatWereStackedAreNotReducedAlongTheWrongAxis) {
+  const auto stacked = vmap([](const Tensor<3>& y) { return std::vector{y}; })(a(0));
+  EXPECT_ERROR_HERE(softmax(stacked[0]), "cannot hold f32{5,3}");
+  EXPECT_ERROR_HERE(sum<-1>(stacked[0]), "cannot hold f32{5,3}");
+}
+
 TEST_F(Tensors, WithNamesAreTracedAndCompiledOnce) {
   struct Batch {
     Tensor<"n", 3> points;

@@ -7,16 +7,18 @@ namespace cotan {
 
 /// One dimension in the type of a Tensor: a number, or a name that stands for any size.
 struct Extent {
+  static constexpr std::size_t name_room = 24;
+
   std::int64_t size = -1;
-  char name[24] = {};
+  char name[name_room] = {};
 
   constexpr Extent() = default;
   template <detail::Integer T>
   constexpr Extent(T number) : size(static_cast<std::int64_t>(number)) {}
   template <std::size_t N>
   constexpr Extent(const char (&text)[N]) {
-    static_assert(N > 1 && N <= sizeof name, "cotan: a dimension's name has 1 to 23 characters");
-    for (std::size_t i = 0; i < N && i < sizeof name; ++i) name[i] = text[i];
+    static_assert(N > 1 && N <= name_room, "cotan: a dimension's name has 1 to 23 characters");
+    for (std::size_t i = 0; i < N && i < name_room; ++i) name[i] = text[i];
   }
 
   [[nodiscard]] constexpr bool is_named() const { return name[0] != 0; }
@@ -148,6 +150,9 @@ Array with_extents(Array x, std::span<const Extent> extents, Location location);
 void require_equal_names(std::initializer_list<Declaration> arrays, Location location);
 Array reshape_extents(const Declaration& x, std::span<const Extent> to, Location location);
 Axes axes_at(std::span<const Extent> positions);
+/// `x`, with each size that may equal that of `shape` taken to, which is checked on entry. Other
+/// sizes stay, for the caller to refuse.
+Array conformed(std::string_view op, Array x, const Shape& shape);
 
 }  // namespace detail
 }  // namespace cotan

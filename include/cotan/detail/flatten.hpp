@@ -37,6 +37,22 @@ void flatten(const T& tree, Flattener into) {
   detail::walk<role>(tree, into, {});
 }
 
+/// Flattens what is to be differentiated. A frozen array that holds no floats is set aside, and a
+/// number stands in its place.
+struct PrimalFlattener : Flattener {
+  std::vector<std::pair<std::size_t, Array>> set_aside = {};
+
+  template <class T>
+  bool claim(const nn::Frozen<T>& part, const Path& path) {
+    const std::size_t first = leaves.size();
+    detail::walk<Role::any>(part, static_cast<Flattener&>(*this), path);
+    for (std::size_t i = first; i < leaves.size(); ++i)
+      if (leaves[i].has_value() && !is_floating(leaves[i].dtype()))
+        set_aside.emplace_back(i, std::exchange(leaves[i], 0.0));
+    return true;
+  }
+};
+
 struct Filler {
   Array* next;
 

@@ -19,4 +19,11 @@ struct NamedLeaves {
   void bits(const void* /*data*/, std::size_t /*count*/, const Path& /*path*/) {}
 };
 
+template <class Tree>
+NamedLeaves named_leaves(const Tree& tree) {
+  NamedLeaves leaves;
+  detail::walk<Role::any>(tree, leaves, {});
+  return leaves;
+}
+
 }  // namespace cotan::detail

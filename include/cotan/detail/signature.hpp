@@ -5,6 +5,9 @@
 
 namespace cotan::detail {
 
+/// An op's name is a set of overloads, from which only a parameter of its type can choose.
+using BinaryOp = Array (*)(Operand, Operand);
+
 /// The parameter types that a function declares.
 template <class... Ps>
 struct Declared {};

@@ -12,6 +12,10 @@ namespace cotan {
 struct KeepDims;
 template <class T>
 struct Static;
+namespace nn {
+template <class T>
+class Frozen;
+}
 }  // namespace cotan
 
 namespace cotan::detail {
@@ -125,9 +129,16 @@ void walk_tuple(const T& tree, Visitor& visitor, const Path& path, std::index_se
   (detail::walk<role>(std::get<I>(tree), visitor, {&path, Path::Step::index, I}), ...);
 }
 
+template <class Result, class Class>
+Class& declarer_of(Result (Class::*member)());
+
 /// For a class that opts in. `fields()` need not be const: nothing is written to a const tree.
 template <Role role, class T, class Visitor>
 void walk_listed_fields(const T& tree, Visitor& visitor, const Path& path) {
+  if constexpr (requires { detail::declarer_of(&T::fields); })
+    static_assert(sizeof(T) == sizeof(detail::declarer_of(&T::fields)),
+                  "cotan: this class adds members that the fields() of its base leaves out; hold "
+                  "the base as a member, or give the class a fields() of its own");
   auto fields = const_cast<T&>(tree).fields();
   using Fields = decltype(fields);
   [&]<std::size_t... I>(std::index_sequence<I...>) {

@@ -69,7 +69,7 @@ struct Sliding {
 
   [[nodiscard]] constexpr std::int64_t span() const { return dilation * (window - 1) + 1; }
   [[nodiscard]] constexpr bool keeps_sizes() const {
-    return stride == 1 && 2 * padding + 1 == span();
+    return stride == 1 && 2 * padding + 1 == span() && output_padding == 0;
   }
   [[nodiscard]] constexpr std::int64_t steps(std::int64_t size) const {
     if (is_transposed) return (size - 1) * stride - 2 * padding + span() + output_padding;

@@ -7,6 +7,8 @@
 namespace cotan {
 namespace detail {
 
+bool has_weights(const NamedLeaves& layer);
+
 /// A visitor that gives each layer a key of its own.
 class LayerInitializer {
  public:
@@ -15,6 +17,7 @@ class LayerInitializer {
   template <class T>
     requires requires(T& layer, const Key& key) { layer.initialize(key); }
   bool claim(const T& layer, const Path& path) {
+    if (is_in_frozen_ && !is_entering_ && has_weights(detail::named_leaves(layer))) return true;
     if constexpr (std::is_base_of_v<BuiltInLayer, T>) {
       if (!layer.has_sizes()) return true;
     } else {
@@ -26,6 +29,13 @@ class LayerInitializer {
     const_cast<T&>(layer).initialize(random::fold_in(key_, count_++));  // `init` owns the model
     return true;
   }
+  template <class T>
+  bool claim(const nn::Frozen<T>& part, const Path& path) {
+    const bool outer = std::exchange(is_in_frozen_, true);
+    detail::walk_listed_fields<Role::any>(part, *this, path);
+    is_in_frozen_ = outer;
+    return true;
+  }
   void leaf(const Array& /*array*/, const Path& /*path*/) {}
   void size(std::size_t /*count*/, const Path& /*path*/) {}
   void bits(const void* /*data*/, std::size_t /*count*/, const Path& /*path*/) {}
@@ -33,7 +43,7 @@ class LayerInitializer {
  private:
   Key key_;
   int count_ = 0;
-  bool is_entering_ = false;
+  bool is_entering_ = false, is_in_frozen_ = false;
 };
 
 void require_initialized(const NamedLeaves& leaves);
@@ -43,24 +53,28 @@ Array without_gradient(const Array& leaf);
 
 namespace nn {
 
-/// `model`, with new weights in each layer. A struct of your own with a member
-/// `void initialize(const Key&)` is a layer too, and that runs after those of the layers in it.
+/// `model`, with new weights in each layer that is not Frozen with its own. A struct of your own
+/// with a member `void initialize(const Key&)` is a layer too, and that runs after those of the
+/// layers in it.
 template <class Model>
 [[nodiscard]] Model init(const Key& key, Model model = {},
                          Location location = Location::current()) {
   const detail::CallSite site(location);
   detail::LayerInitializer initializer(key);
   detail::walk<detail::Role::any>(model, initializer, {});
-  detail::NamedLeaves leaves;
-  detail::walk<detail::Role::any>(model, leaves, {});
-  detail::require_initialized(leaves);
+  detail::require_initialized(detail::named_leaves(model));
   return model;
 }
 
 /// As `init`, but the weights have only their types and take no memory, until `io::load_into`.
+/// Its floats have `dtype`, if that is given.
 template <class Model>
-[[nodiscard]] Model skeleton(const Model& model = {}, Location location = Location::current()) {
-  const auto make = [&] { return nn::init(random::key(0), model, location); };
+[[nodiscard]] Model skeleton(const Model& model = {}, std::optional<DType> dtype = {},
+                             Location location = Location::current()) {
+  const auto converted = [&](const Array& x) {
+    return dtype && is_floating(x.dtype()) ? x.astype(*dtype) : x;
+  };
+  const auto make = [&] { return tree_map(converted, nn::init(random::key(0), model, location)); };
   return detail::record(make, location).result;
 }
 
@@ -69,8 +83,6 @@ template <class Model>
 template <class T>
 class Frozen {
  public:
-  static constexpr bool is_frozen = true;
-
   Frozen() = default;
   Frozen(T value) : value_(std::move(value)) {}
 

@@ -49,6 +49,15 @@ struct Activation {
   }
 };
 
+struct LeakyReLU {
+  Static<double> negative_slope = 0.01;
+
+  template <detail::Leaf X>
+  X operator()(const X& x, Location at = Location::current()) const {
+    return X(leaky_relu(Operand(x, at), negative_slope));
+  }
+};
+
 /// `gelu` in its exact form, which is PyTorch's default, and in its tanh form.
 Array gelu_exact(Operand x);
 Array gelu_tanh(Operand x);

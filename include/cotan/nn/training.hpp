@@ -22,6 +22,18 @@ Array shuffled_batches(const Key& key, std::int64_t count, std::int64_t batch_si
 
 namespace detail {
 
+/// A visitor that only holds that each Tensor of a tree may have any number of rows.
+struct AnyRows : Filler {
+  template <Leaf T>
+    requires requires { T::extents; }
+  bool claim(const T& /*tensor*/, const Path& /*path*/) {
+    static_assert(T::extents.at[0].is_named(),
+                  "cotan: a Tensor in Batches needs a name as its first dimension");
+    return true;
+  }
+  void leaf(const Array& /*array*/, const Path& /*path*/) {}
+};
+
 class BatchOrder {
  public:
   BatchOrder(std::span<const Array> data, std::int64_t batch_size, const nn::BatchOptions& options,
@@ -46,7 +58,10 @@ class Batches {
  public:
   Batches(Tree data, std::int64_t batch_size, const BatchOptions& options = {},
           Location location = Location::current())
-      : data_(std::move(data)), order_(tree_leaves(data_), batch_size, options, location) {}
+      : data_(std::move(data)), order_(tree_leaves(data_), batch_size, options, location) {
+    detail::AnyRows check{};
+    detail::walk<detail::Role::any>(data_, check, {});
+  }
 
   [[nodiscard]] std::int64_t size() const { return order_.count(); }
   [[nodiscard]] Tree operator[](std::int64_t batch) const {

@@ -233,7 +233,8 @@ class Jacobi {
 
     const Value span = abs(gap) + sqrt(multiply_add(gap, gap, twice_off * twice_off));
     // Beside a large element, a small block is within the noise, but still worth turning.
-    const Value least = max(sqrt(abs(*first * *second)) * epsilon, std::sqrt(least_normal(w_.dtype)));
+    const Value least =
+        max(sqrt(abs(*first * *second)) * epsilon, std::sqrt(least_normal(w_.dtype)));
     const Value tangent =
         select(abs(twice_off) > least, select(gap < 0, -twice_off, twice_off) / span, 0);
     const Value secant = sqrt(multiply_add(tangent, tangent, 1));

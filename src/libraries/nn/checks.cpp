@@ -2,6 +2,7 @@
 
 #include <cotan/nn/model.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace cotan::detail {
@@ -46,6 +47,12 @@ Shape with_last(Shape shape, std::size_t dropped, const Shape& added) {
 }
 
 }  // namespace layers
+
+bool has_weights(const NamedLeaves& layer) {
+  return !layer.arrays.empty() && std::ranges::all_of(layer.arrays, [](const auto& entry) {
+    return entry.second.has_value();
+  });
+}
 
 void require_initialized(const NamedLeaves& leaves) {
   for (const auto& [path, array] : leaves.arrays)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cotan/cotan.hpp>
+#include <cotan/detail/extents.hpp>
 
 #include <fmt/core.h>
 

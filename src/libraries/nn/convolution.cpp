@@ -32,20 +32,28 @@ Array transposed_convolution(In x, In weight, const ConvSettings& settings) {
     const std::int64_t reach = dilation[i] * (weight.shape(2 + i).value() - 1);
     sides[i] = {reach - sides[i].before, reach - sides[i].after + extra[i]};
   }
-  return conv_transpose(x, weight,
-                        {.strides = given.stride,
-                         .padding = sides,
-                         .dilation = given.dilation,
-                         .groups = given.groups,
-                         .transpose_kernel = true,
-                         .layout = fmt::format("NC{0},OI{0},NC{0}", "DHW" + (3 - rank))});
+  return conv_transpose(
+      x, weight,
+      {.strides = given.stride,
+       .padding = sides,
+       .dilation = given.dilation,
+       .groups = given.groups,
+       .transpose_kernel = true,
+       .layout = fmt::format("NC{0},OI{0},NC{0}", std::string_view("DHW").substr(3 - rank))});
 }
 
-// Row `i` averages the elements from `floor(i size / count)` to `ceil((i + 1) size / count)`.
-Array averaging_matrix(Dim size, std::int64_t count, DType dtype) {
+// Result `i` averages the last axis from `floor(i size / count)` to `ceil((i + 1) size / count)`.
+Array averaged_in_parts(In x, std::int64_t count) {
+  const Dim size = x.shape(-1);
   const Array row = arange(count, i64)(all, none), column = arange(size, i64);
   const Array is_inside = (column + 1) * count > row * size && column * count < (row + 1) * size;
-  return is_inside.astype(dtype) / sum(is_inside, 1, keepdims);
+  return sum(where(is_inside, expand_dims(x, -2), 0), -1) / sum(is_inside, 1);
+}
+
+Array with_some_steps(In x, Array result) {
+  for (int axis = 2; axis < result.ndim(); ++axis)
+    if (result.shape(axis) == 0) reject("{} is smaller than this layer's window", type_of(x));
+  return result;
 }
 
 }  // namespace
@@ -95,17 +103,18 @@ Array ConvLayer::operator()(Operand x) const {
                                                  .padding = given.padding,
                                                  .dilation = given.dilation,
                                                  .groups = given.groups});
-  return bias ? y + along_channels(*bias, y) : y;
+  return with_some_steps(x.array, bias ? y + along_channels(*bias, y) : y);
 }
 
 Array pool_layer(Operand x, int rank, bool takes_maximum, const PerAxis& window,
                  const nn::PoolOptions& options) {
   const Entered entered(x);
   require_spatial_axes(takes_maximum ? "MaxPool" : "AvgPool", x.array, rank);
-  return (takes_maximum ? max_pool : avg_pool)(x, window,
-                                               {.strides = options.stride,
-                                                .padding = options.padding,
-                                                .count_include_pad = options.count_include_pad});
+  return with_some_steps(x.array, (takes_maximum ? max_pool : avg_pool)(
+                                      x, window,
+                                      {.strides = options.stride,
+                                       .padding = options.padding,
+                                       .count_include_pad = options.count_include_pad}));
 }
 
 Array adaptive_avg_pool(Operand x, int rank, const PerAxis& sizes) {
@@ -120,8 +129,7 @@ Array adaptive_avg_pool(Operand x, int rank, const PerAxis& sizes) {
       whole_axes.push_back(2 + i);
       continue;
     }
-    const Array shares = averaging_matrix(y.shape(2 + i), counts[i], y.dtype());
-    y = moveaxis(matmul(moveaxis(y, 2 + i, -1), shares.T()), -1, 2 + i);
+    y = moveaxis(averaged_in_parts(moveaxis(y, 2 + i, -1), counts[i]), -1, 2 + i);
   }
   y = mean(y, whole_axes, keepdims);
   return is_floating(x.array.dtype()) ? y.astype(x.array.dtype()) : y;

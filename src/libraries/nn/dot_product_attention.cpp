@@ -97,14 +97,15 @@ class Attention {
     const Shape scores = with_last(query_.shape(), 1, keys());
     Shape shape = given.shape();
     while (shape.size() < scores.size()) shape.insert(0, 1);
-    bool fits = shape.size() == scores.size();
-    for (std::size_t i = 0; fits && i < shape.size(); ++i)
-      fits = shape[i] == 1 || shape[i] == scores[i];
-    if (!fits)
+    Shape wanted = scores;
+    for (std::size_t i = 0; i < scores.size(); ++i)
+      if (shape[i] == 1) wanted[i] = 1;
+    Array fitted = conformed("attention", given.reshape(shape), wanted);
+    if (fitted.shape() != wanted)
       reject(
           "attention needs a {} that broadcasts to its batch, heads, queries and keys, {}, not {}",
           what, to_string(scores), type_of(given));
-    return given.reshape(shape);
+    return fitted;
   }
 
   Array filled(Dim rows, Dim columns, double value) const {
@@ -171,6 +172,12 @@ class Attention {
   Array query_, key_, value_, mask_, bias_, offset_, scale_;
 };
 
+Array in_batch_of(In query, In x) {
+  if (x.ndim() < 3 || x.ndim() != query.ndim()) return x;
+  return conformed("attention", x,
+                   with_last(query.shape(), 3, {x.shape(-3), x.shape(-2), x.shape(-1)}));
+}
+
 void require_attention_shapes(In query, In key, In value) {
   const auto batch_of = [](In x) { return with_last(x.shape(), 3, {}); };
   const bool fits = query.ndim() >= 3 && key.ndim() == query.ndim() &&
@@ -193,7 +200,12 @@ using namespace detail::layers;
 Array nn::dot_product_attention(Operand query, Operand key, Operand value,
                                 const AttentionOptions& options) {
   const Entered entered(query);
-  const Array &q = query.array, &k = key.array, &v = value.array;
+  const Array& q = query.array;
+  const Array k = in_batch_of(q, key.array),
+              v = k.ndim() == value.array.ndim() && k.ndim() > 0
+                      ? detail::conformed("attention", value.array,
+                                          with_last(k.shape(), 1, value.array.shape(-1)))
+                      : value.array;
   require_attention_shapes(q, k, v);
   if (options.mask.has_value() && options.mask.dtype() != bool_)
     reject("attention needs a .mask of bools, not {}. To add to the scores, use .bias",

@@ -14,22 +14,19 @@ Array reduced(In losses, Reduction reduction) {
   return reduction == Reduction::sum ? sum(losses) : mean(losses);
 }
 
-// Sizes that are different names are compared when the program is entered.
-void require_same_shape(std::string_view op, const Shape& wanted, In predictions, In targets) {
-  const Shape& given = targets.shape();
-  bool fits = given.size() == wanted.size();
-  for (std::size_t i = 0; fits && i < given.size(); ++i)
-    fits = given[i] == wanted[i] || !(given[i] - wanted[i]).is_constant();
-  if (!fits)
+Array in_shape(std::string_view op, const Shape& wanted, In predictions, In targets) {
+  Array fitted = detail::conformed(op, targets, wanted);
+  if (fitted.shape() != wanted)
     reject("{} of {} needs targets of shape {}, not {}", op, type_of(predictions),
            to_string(wanted), type_of(targets));
+  return fitted;
 }
 
 Array elementwise_loss(std::string_view op, const Operand& predictions, const Operand& targets,
                        Reduction reduction, detail::FunctionRef<Array(In, In)> loss) {
   const Entered entered(predictions);
-  require_same_shape(op, predictions.array.shape(), predictions.array, targets.array);
-  return reduced(loss(at_least_f32(predictions.array), targets.array), reduction);
+  const Array& x = predictions.array;
+  return reduced(loss(at_least_f32(x), in_shape(op, x.shape(), x, targets.array)), reduction);
 }
 
 // A class of probability 0 adds nothing, even where its logarithm is -inf.
@@ -37,7 +34,7 @@ Array weighted_sum(In logarithms, In weights) {
   return sum(weights * where(weights == 0 && isinf(logarithms), 0, logarithms), -1);
 }
 
-Array class_loss(std::string_view op, In logarithms, In targets, const LabelOptions& options) {
+Array class_loss(std::string_view op, In logarithms, Array targets, const LabelOptions& options) {
   const Dim classes = logarithms.shape(-1);
   const double smoothing = options.label_smoothing;
   if (!(smoothing >= 0 && smoothing <= 1))
@@ -49,12 +46,12 @@ Array class_loss(std::string_view op, In logarithms, In targets, const LabelOpti
   const Array weights = has_weights ? options.weight : ones(classes, logarithms.dtype());
 
   if (is_floating(targets.dtype())) {
-    require_same_shape(op, logarithms.shape(), logarithms, targets);
+    targets = in_shape(op, logarithms.shape(), logarithms, targets);
     const Array smoothed = (1 - smoothing) * targets + smoothing / classes;
     return reduced(-weighted_sum(logarithms, smoothed * weights), options.reduction);
   }
   require_integers(op, targets);
-  require_same_shape(op, with_last(logarithms.shape(), 1, {}), logarithms, targets);
+  targets = in_shape(op, with_last(logarithms.shape(), 1, {}), logarithms, targets);
   const Array is_ignored =
       options.ignore_index ? targets.astype(i64) == *options.ignore_index : Array(false);
   const Array labels = detail::checked_choice(where(is_ignored, 0, targets), classes,

@@ -93,6 +93,10 @@ nn::KvCache AttentionLayer::make_cache(const Shape& batch, Dim capacity, Locatio
 
 Array AttentionLayer::extend(Operand x, nn::KvCache& cache, const nn::Attend& attend) const {
   const Entered entered(x);
+  const Shape& held = cache.keys.shape();
+  if (std::ssize(held) == x.array.ndim() + 1 && x.array.ndim() >= 2)
+    x.array =
+        conformed("extend", x.array, with_last(held, 3, {x.array.shape(-2), x.array.shape(-1)}));
   const Heads heads = project(x.array, {}, cache.length);
   const Dim count = heads.key.shape(-3), capacity = cache.keys.shape(-3);
   Shape wanted = heads.key.shape();

@@ -37,7 +37,8 @@ RecurrentState checked_start(Cell cell, const std::optional<RecurrentState>& giv
   if (given->cell.has_value() != cell.is_lstm)
     reject("the state of an LSTM has a cell, and that of a GRU has none");
   return tree_map(
-      [&](In part) {
+      [&](Array part) {
+        part = conformed(name_of(cell), part, shape);
         if (part.shape() != shape)
           reject("{} needs a state of shape {}, not {}", name_of(cell), to_string(shape),
                  type_of(part));

@@ -1,4 +1,5 @@
 // Each update is elementwise, so under jit it fuses into one pass over each array, in place.
+#include <cotan/detail/extents.hpp>
 #include <cotan/elementwise.hpp>
 #include <cotan/optim.hpp>
 
@@ -53,15 +54,17 @@ bool trains(const UpdateRule& rule, const Parameters& model, std::size_t i) {
 // Halves would lose small updates, and the squares of small gradients.
 DType working_dtype(const Array& value) { return promote_types(value.dtype(), f32); }
 
-Array& moment_of(std::map<std::string, Array>& moments, const std::string& path,
-                 const Array& value) {
+Array moment_of(const std::map<std::string, Array>& moments, const std::string& path,
+                const Array& value) {
   const auto found = moments.find(path);
-  if (found == moments.end() || found->second.shape() != value.shape())
+  Array moment =
+      found != moments.end() ? conformed("an optimiser", found->second, value.shape()) : Array();
+  if (!moment.has_value() || moment.shape() != value.shape())
     throw Error(
         fmt::format("this State has no moment like the model's {}. Make it with this "
                     "optimiser's init, on this model",
                     path));
-  return found->second;
+  return moment;
 }
 
 }  // namespace

@@ -136,7 +136,8 @@ class Integrator {
 
   // An element at rest shows no error, so explicit steps would grow until they were unstable, and a
   // derivative would blow up. This is the squared error in following a nudge to such elements.
-  Array error_at_rest(const Array& is_at_rest, const Array& t, const Array& y, const Array& h) const {
+  Array error_at_rest(const Array& is_at_rest, const Array& t, const Array& y,
+                      const Array& h) const {
     const auto nothing = [&] { return zeros_like(h); };
     if (scheme_.is_stable || !has_slopes_) return nothing();
     const auto nudged = [&] {
@@ -164,9 +165,9 @@ class Integrator {
       const OdeStep step =
           scheme_.step(field_of(fixed_), t, from.y(), from.slope(), direction_ * size);
       const Array unit = tolerance_at(maximum(abs(from.y()), abs(step.y)));
-      const Array error = maximum(
-          mean(square(step.error / unit)),
-          error_at_rest(abs(step.y - from.y()) <= unit, t, from.y(), direction_ * size));
+      const Array error =
+          maximum(mean(square(step.error / unit)),
+                  error_at_rest(abs(step.y - from.y()) <= unit, t, from.y(), direction_ * size));
       const Array is_finite = all_finite(step.y + step.slope) && !isnan(error);
       const Array is_good = is_finite && error <= 1 && size > 0;
 

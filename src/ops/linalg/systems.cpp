@@ -130,12 +130,14 @@ Arrays factor_lu(const Call& call) {
 const Primitive cholesky_p{
     .name = "cholesky",
     .infer = [](const OperandSpecs& in, const Params&) -> Specs { return {*in[0]}; },
-    .jvp = [](const Tangents& op) {
- // A failure that the caller discards must add nothing to a gradient.
- const Array has_failed = expand_dims(any(isnan(diagonal_of(op.result)), -1), {-2, -1});
- const Array l = where(has_failed, identity(spec_of(op.result)), op.result);
- return scale(cholesky_tangent(l, op.tangents[0]), cast(where(has_failed, NAN, 1), dtype_in(l)));
- },
+    .jvp =
+        [](const Tangents& op) {
+          // A failure that the caller discards must add nothing to a gradient.
+          const Array has_failed = expand_dims(any(isnan(diagonal_of(op.result)), -1), {-2, -1});
+          const Array l = where(has_failed, identity(spec_of(op.result)), op.result);
+          return scale(cholesky_tangent(l, op.tangents[0]),
+                       cast(where(has_failed, NAN, 1), dtype_in(l)));
+        },
     .joint_batch = batch_matrices,
 };
 

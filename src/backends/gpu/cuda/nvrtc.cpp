@@ -55,8 +55,8 @@ class Compiler {
     load_builtins();
   }
 
-  [[nodiscard]] std::string compile(const std::string& source, int architecture,
-                                    Caching caching) const {
+  [[nodiscard]] std::string compile(const std::string& source, int architecture, Caching caching,
+                                    bool optimizes = true) const {
     const int known = nearest_known(architecture);
     const bool is_exact = known == architecture;
     const std::string target =
@@ -66,6 +66,7 @@ class Compiler {
                                      "--disable-warnings"};
     if (is_at_least(12, 4)) options.push_back("--minimal");  // parses fewer declarations
     if (is_at_least(12, 9) && caching == Caching::off) options.push_back("--no-cache");
+    if (is_at_least(13, 0) && !optimizes) options.push_back("--Ofast-compile=max");
 
     Program program(api_, source);
     const NvrtcStatus status = program.compile(options);
@@ -130,9 +131,9 @@ bool has_nvrtc() {
   return nvidia::find_in_toolkit("nvrtc", {nvidia::newest_release, 80}).is_loaded();
 }
 
-std::string compile_cuda(const std::string& source, int architecture) {
+std::string compile_cuda(const std::string& source, int architecture, bool optimizes) {
   return nvidia::Compiler({nvidia::newest_release, architecture})
-      .compile(source, architecture, nvidia::Caching::off);
+      .compile(source, architecture, nvidia::Caching::off, optimizes);
 }
 
 }  // namespace cotan::detail

@@ -12,7 +12,8 @@ std::string compile_image(const std::string& source, Platform platform);
 }  // namespace nvidia
 
 bool has_nvrtc();
-/// The cubin for an `architecture` such as 80 or 90, compiled afresh.
-std::string compile_cuda(const std::string& source, int architecture);
+/// The cubin for an `architecture` such as 80 or 90, compiled afresh. Optimising is most of
+/// the time that it takes.
+std::string compile_cuda(const std::string& source, int architecture, bool optimizes = true);
 
 }  // namespace cotan::detail
