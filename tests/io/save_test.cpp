@@ -87,7 +87,7 @@ struct Layer {
 struct Model {
   std::vector<Layer> layers;
   std::map<int, std::pair<Array, Key>> extra;
-  int stride;
+  Static<int> stride;
 };
 
 TEST_F(Saving, ATreeUnderThePathsOfItsArrays) {

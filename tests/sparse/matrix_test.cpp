@@ -100,7 +100,7 @@ TEST(SparseMatrix, BadInput) {
   EXPECT_ERROR_HERE(SparseMatrix::from_triplets(i, arange(3), v, square), "not 2 and 3");
   EXPECT_ERROR_HERE(SparseMatrix::from_triplets(i, i, ones({3}), square), "its 2 triplets");
   EXPECT_ERROR_HERE(SparseMatrix::from_triplets(i, i, v, {3}), "a shape of two numbers");
-  EXPECT_ERROR(jitted(i), "depends on the inputs");
+  EXPECT_ERROR(jitted(i), "a pattern is fixed");
   EXPECT_ERROR_HERE(SparseMatrix({2, 2, {1, 0}, {0, 0}, {0, 1, 2}}, v), "in order of row");
   EXPECT_ERROR_HERE(SparseMatrix::from_dense(v), "needs a matrix");
   EXPECT_ERROR_HERE(matmul(a, ones({3})), "{3,4} to equal the first size of f32{3}");

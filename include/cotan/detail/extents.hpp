@@ -18,7 +18,7 @@ struct Extent {
   template <std::size_t N>
   constexpr Extent(const char (&text)[N]) {
     static_assert(N > 1 && N <= name_room, "cotan: a dimension's name has 1 to 23 characters");
-    for (std::size_t i = 0; i < N && i < name_room; ++i) name[i] = text[i];
+    for (std::size_t i = 0; i < (N < name_room ? N : name_room); ++i) name[i] = text[i];
   }
 
   [[nodiscard]] constexpr bool is_named() const { return name[0] != 0; }
