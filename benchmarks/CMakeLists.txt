@@ -17,6 +17,11 @@ if(TARGET gpt2_parts AND TARGET resnet_parts)
   target_link_libraries(models PRIVATE gpt2_parts resnet_parts fmt::fmt)
 endif()
 
+if(TARGET posterior_models)
+  add_executable(posteriors posteriors.cpp)
+  target_link_libraries(posteriors PRIVATE posterior_models fmt::fmt)
+endif()
+
 # Its yardsticks are the driver's own copy and cuBLAS, which only the private headers reach.
 add_executable(gpu_limits
   gpu_limits/main.cpp gpu_limits/matrix.cpp gpu_limits/memory_bound.cpp gpu_limits/products.cpp

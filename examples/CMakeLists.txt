@@ -9,6 +9,7 @@ endforeach()
 
 add_subdirectory(fashion_mnist)
 add_subdirectory(gpt2)
+add_subdirectory(posteriors)
 add_subdirectory(resnet)
 add_subdirectory(text)
 add_subdirectory(trajectory)

@@ -1,4 +1,5 @@
-// Arrays in .npy, .npz and .safetensors files. docs/files.md has the rules and the limits.
+// Arrays in .npy, .npz and .safetensors files, and data in CSV and JSON. docs/files.md and
+// docs/data.md have the rules and the limits.
 #pragma once
 
 #include <cotan/detail/flatten.hpp>
@@ -16,11 +17,25 @@ struct OpenFile;
 
 namespace io {
 
-/// An open file, of which only the headers have been read. Copies and threads may share it.
+/// How to read a CSV file. What is left out is found from its contents.
+struct CsvOptions {
+  detail::NamedOnly named_only = {};
+  std::optional<char> separator = {};
+  std::optional<char> decimal = {};              // '.' or ','; the other then groups thousands
+  std::optional<std::int64_t> header_line = {};  // counting from 1
+  std::vector<std::string> missing = {};         // more ways to write a missing value
+  std::vector<std::string> text = {};            // columns that are factors, whatever they hold
+};
+
+/// An open file. Of a binary one, only the headers have been read. Copies and threads may share it.
 class Reader {
  public:
-  /// The format is found from the contents. The array of a .npy file is called "arr_0".
+  /// A binary format is found from the contents, and CSV and JSON from the extension. The array of
+  /// a .npy file is called "arr_0".
   explicit Reader(const std::filesystem::path& path, Location location = Location::current());
+  /// Reads it as CSV, whatever its name.
+  Reader(const std::filesystem::path& path, const CsvOptions& options,
+         Location location = Location::current());
   Reader(const Reader&) = default;
   Reader& operator=(const Reader&) = default;
 
@@ -34,6 +49,9 @@ class Reader {
   Array load(std::string_view name, Location location = Location::current()) const;
   /// The text that a .safetensors file holds beside its arrays. The other formats have none.
   [[nodiscard]] std::map<std::string, std::string> metadata() const;
+  /// For a CSV column of text, what each of its codes stands for. For any other array, nothing.
+  [[nodiscard]] std::vector<std::string> levels(std::string_view name,
+                                                Location location = Location::current()) const;
 
  private:
   std::shared_ptr<const detail::OpenFile> file_;
@@ -46,6 +64,10 @@ Array load(const std::filesystem::path& path, std::string_view name,
            Location location = Location::current());
 /// Every array of a file, by name.
 [[nodiscard]] std::map<std::string, Array> load_all(const std::filesystem::path& path,
+                                                    Location location = Location::current());
+/// Every column of a CSV file.
+[[nodiscard]] std::map<std::string, Array> load_all(const std::filesystem::path& path,
+                                                    const CsvOptions& options,
                                                     Location location = Location::current());
 
 struct SaveOptions {

@@ -62,6 +62,9 @@ const Params no_params;
 class Recorder {
  public:
   static inline constinit thread_local Trace* innermost = nullptr;
+  static inline constinit thread_local Assumptions* assumptions = nullptr;
+
+  static std::uint64_t innermost_serial() { return innermost != nullptr ? innermost->serial_ : 0; }
 
   static Trace* find_owner(const ArrayNode& node) {
     Trace* trace = innermost;
@@ -104,7 +107,23 @@ class Recorder {
     const ArrayNode& node = node_of(array);
     Trace& trace = owner_of(node);
     const Array known = trace.known(node.value);
-    return known.has_value() ? try_stored(known) : trace.compute_constant(node.value);
+    if (known.has_value()) return try_stored(known);
+    const Array computed = trace.compute(node.value);
+    return trace.known(node.value) = computed;
+  }
+
+  static Array try_assumed(const Array& array) {
+    const ArrayNode& node = node_of(array);
+    if (assumptions == nullptr || node.trace != assumptions->trace_ || is_floating(node.spec.dtype))
+      return {};
+    for (const Assumptions::Read& read : assumptions->reads_)
+      if (node_of(read.recorded).value == node.value) return read.value;
+    std::unordered_map<ValueId, Array> examples;
+    for (std::size_t i = 0; i < assumptions->inputs_.size(); ++i)
+      examples[node_of(assumptions->inputs_[i]).value] = assumptions->examples_[i];
+    Array value = owner_of(node).compute(node.value, std::move(examples));
+    if (value.has_value()) assumptions->reads_.push_back({array, value});
+    return value;
   }
 
   static const ArrayNode* data_behind(const Array& array) {
@@ -232,11 +251,11 @@ const ArrayNode* data_behind(const Array& array) { return Recorder::data_behind(
 
 Array stored(const Array& array) {
   Array result = try_stored(array);
+  if (!result.has_value()) result = Recorder::try_assumed(array);
   if (!result.has_value())
     fail(
         "the value of this {}{} depends on the inputs of a traced function, so it cannot be read "
-        "or "
-        "branched on yet. Use where or cond to choose, or make it a static argument",
+        "or branched on yet. Use where or cond to choose, or make it a static argument",
         spec_of(array), made_at(node_of(array)));
   return result;
 }
@@ -336,10 +355,8 @@ void Trace::record(const Application& op, Arrays& results) {
     results.push_back(array_for(graph_.nodes.back().result_at(i)));
 }
 
-// Evaluates what `value` depends on, unless that includes an input or a named size.
-Array Trace::compute_constant(ValueId value) {
+Array Trace::compute(ValueId value, std::unordered_map<ValueId, Array> values) {
   std::vector<const Node*> needed;
-  std::unordered_map<ValueId, Array> values;
   for (std::vector<ValueId> pending{value}; !pending.empty();) {
     const ValueId id = pending.back();
     pending.pop_back();
@@ -367,7 +384,7 @@ Array Trace::compute_constant(ValueId value) {
     const Arrays results = evaluate_now({*node->primitive, operands, graph_.params_of(*node)});
     for (std::size_t i = 0; i < results.size(); ++i) values[node->result_at(i)] = results[i];
   }
-  return known(value) = values[value];
+  return values[value];
 }
 
 ClosedGraph Trace::finish(std::span<const Array> outputs) {
@@ -402,5 +419,15 @@ Trace::Origin Trace::origin_of(const Array& array) {
 }
 
 bool can_read(const Array& x) { return try_stored(x).has_value(); }
+bool is_weak_scalar(const Array& x) { return spec_of(x).weak; }
+std::uint64_t current_trace() { return Recorder::innermost_serial(); }
+
+Assumptions::Assumptions(std::span<const Array> inputs, std::span<const Array> examples)
+    : inputs_(inputs),
+      examples_(examples),
+      trace_(current_trace()),
+      outer_(std::exchange(Recorder::assumptions, this)) {}
+
+Assumptions::~Assumptions() { Recorder::assumptions = outer_; }
 
 }  // namespace cotan::detail

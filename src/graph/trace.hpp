@@ -115,7 +115,8 @@ class Trace {
   friend class Recorder;
   friend ClosedGraph trace_function(std::span<const Spec>,
                                     FunctionRef<Arrays(std::span<const Array>)>);
-  Array compute_constant(ValueId value);
+  /// Empty if `value` depends on an input that is not among `values`, or on a named size.
+  Array compute(ValueId value, std::unordered_map<ValueId, Array> values = {});
   void stop();
 
   Mode mode_;

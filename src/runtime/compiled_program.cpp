@@ -3,6 +3,7 @@
 #include "backends/gpu/program.hpp"
 #include "backends/interpreter/interpreter.hpp"
 #include "backends/native.hpp"
+#include "compile/budget.hpp"
 #include "compile/pipeline.hpp"
 #include "core/counters.hpp"
 #include "core/error.hpp"
@@ -193,7 +194,8 @@ void CompiledProgram::run_with_workspace(loops::CallFrame& frame, void** buffers
 }
 
 std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Placement& placement,
-                                                   const EngineOptions& options) {
+                                                   const EngineOptions& options,
+                                                   std::optional<double> budget_seconds) {
   static auto* const cache =
       new LruCache<const CompiledProgram>(cached_programs);  // outlives globals
 
@@ -201,8 +203,13 @@ std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Pl
       traps_nans() ? std::optional(trapping_nans(traced)) : std::nullopt;
   const Graph& graph = trapping ? *trapping : traced;
   const auto compile = [&](const std::vector<Symbol>& symbols) {
-    if (placement.gpu == nullptr)
-      return std::make_shared<CompiledProgram>(graph, lower_and_fuse(graph, symbols), options);
+    if (placement.gpu == nullptr) {
+      loops::Program lowered = lower_and_fuse(graph, symbols);
+      EngineOptions chosen = options;
+      if (budget_seconds && expected_compile_seconds(lowered, chosen.target) > *budget_seconds)
+        chosen.engine = EngineChoice::interpreter;
+      return std::make_shared<CompiledProgram>(graph, std::move(lowered), chosen);
+    }
     const GpuLowering lowering{target_of(*placement.gpu), placement.by_value};
     return std::make_shared<CompiledProgram>(graph, lower_for_gpu(graph, symbols, lowering),
                                              *placement.gpu, lowering.target);
@@ -216,7 +223,8 @@ std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Pl
     return program;
   };
   if (graph.nodes.size() > most_cached_nodes) return make();
-  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0}};
+  Words key{placement.gpu == nullptr ? options.key() : ~std::uint64_t{0},
+            std::bit_cast<std::uint64_t>(budget_seconds.value_or(-1))};
   append_key(key, graph);
   placement.append_key(key);
   return cache->find_or_make(key, make);

@@ -61,10 +61,10 @@ class CompiledProgram {
 };
 
 /// The program for a graph, from a bounded cache that the process shares. Its symbols are those
-/// of the inputs.
-std::shared_ptr<const CompiledProgram> program_for(
-    const Graph& graph, const Placement& placement,
-    const EngineOptions& options = current_options());
+/// of the inputs. If compiling for the CPU would take longer than the budget, it is interpreted.
+std::shared_ptr<const CompiledProgram> program_for(const Graph& graph, const Placement& placement,
+                                                   const EngineOptions& options = current_options(),
+                                                   std::optional<double> budget_seconds = {});
 
 loops::Program lower_for_gpu(const Graph& graph, std::vector<Symbol> symbols,
                              const GpuLowering& lowering);

@@ -1,13 +1,10 @@
 #include "backends/gpu/program.hpp"
 #include "backends/native.hpp"
-#include "compile/budget.hpp"
 #include "compile/pipeline.hpp"
 #include "core/thread_pool.hpp"
 #include "ops/expect.hpp"
 #include "ops/transfer.hpp"
 #include "runtime/executable_state.hpp"
-#include "runtime/nan_trap.hpp"
-#include "transforms/nan_origins.hpp"
 #include "transforms/public_graph.hpp"
 
 namespace cotan {
@@ -38,27 +35,17 @@ ExecutableState::ExecutableState(cotan::Graph traced, const CompileOptions& chos
       for (const Spec& spec : *specs) flat_buffers.emplace_back(spec.dtype, spec.shape.count());
   if (Gpu::any_is_known) require_no_transfers(*data.graph, gpu);
 
-  SizeConditions conditions;
-  assume_all(data.conditions);
   program = compile(*data.graph);
-  entry_checks = {std::move(conditions.list), symbols};
+  entry_checks = {data.conditions, symbols};
 }
 
-std::unique_ptr<const CompiledProgram> ExecutableState::compile(const Graph& source) const {
-  const std::optional<Graph> trapping =
-      traps_nans() ? std::optional(trapping_nans(source)) : std::nullopt;
-  const Graph& chosen = trapping ? *trapping : source;
+std::shared_ptr<const CompiledProgram> ExecutableState::compile(const Graph& source) const {
+  Placement placement;
   if (gpu != nullptr) {
-    GpuLowering lowering{target_of(*gpu), Flags(chosen.inputs.size())};
-    for (std::size_t i = 0; i < inputs.size(); ++i) lowering.by_value[i] = inputs[i].weak;
-    return std::make_unique<const CompiledProgram>(chosen, lower_for_gpu(chosen, symbols, lowering),
-                                                   *gpu, lowering.target);
+    placement = {gpu, Flags(source.inputs.size())};
+    for (std::size_t i = 0; i < inputs.size(); ++i) placement.by_value[i] = inputs[i].weak;
   }
-  loops::Program lowered = lower_and_fuse(chosen, symbols);
-  EngineOptions engine = engine_options_;
-  if (expected_compile_seconds(lowered, engine.target) > options.budget_seconds)
-    engine.engine = EngineChoice::interpreter;
-  return std::make_unique<const CompiledProgram>(chosen, std::move(lowered), engine);
+  return program_for(source, placement, engine_options_, options.budget_seconds);
 }
 
 const CompiledProgram* ExecutableState::program_without(std::uint64_t skipped) const {
@@ -78,7 +65,6 @@ const CompiledProgram* ExecutableState::program_without(std::uint64_t skipped) c
   std::size_t next = 0;
   std::erase_if(fewer.outputs, [&](ValueId) { return next < 64 && (skipped >> next++) % 2 == 1; });
   remove_dead_nodes(fewer);
-  SizeConditions already_checked;
   Variant& added = variants_[variant_count_] = {skipped, compile(fewer)};
   variant_count_.fetch_add(1, std::memory_order_release);
   return added.program.get();
@@ -187,7 +173,7 @@ std::vector<Array> Executable::evaluate(std::span<const Array> inputs, Location 
     operands.push_back(
         copy_to_device(adapt(inputs[i], wanted.dtype), wanted.weak ? nullptr : state.gpu));
   }
-  state.entry_checks.require(sizes);
+  state.require_conditions(sizes);
   operands.append(state.captures);
 
   std::vector<Array> outputs(state.outputs.size());

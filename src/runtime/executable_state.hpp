@@ -35,6 +35,12 @@ class ExecutableState {
     if (!values.is_complete()) require_sizes(values);
   }
 
+  /// What tracing and compiling took for granted about the sizes.
+  void require_conditions(const SizeValues& values) const {
+    entry_checks.require(values);
+    program->entry_checks.require(values);
+  }
+
   /// "f32{rows,2}, where rows = 5".
   [[nodiscard]] std::string describe(const Spec& spec, const SizeValues& values) const;
 
@@ -48,16 +54,16 @@ class ExecutableState {
   std::vector<std::pair<DType, std::int64_t>> flat_buffers;
   EntryChecks entry_checks;
   Arrays captures;  // they follow the inputs
-  std::unique_ptr<const CompiledProgram> program;
+  std::shared_ptr<const CompiledProgram> program;
 
  private:
   static constexpr std::size_t most_variants = 16;
   struct Variant {
     std::uint64_t skipped = 0;
-    std::unique_ptr<const CompiledProgram> program;
+    std::shared_ptr<const CompiledProgram> program;
   };
 
-  [[nodiscard]] std::unique_ptr<const CompiledProgram> compile(const Graph& source) const;
+  [[nodiscard]] std::shared_ptr<const CompiledProgram> compile(const Graph& source) const;
   void require_sizes(const SizeValues& values) const;
 
   EngineOptions engine_options_ = current_options();

@@ -59,7 +59,7 @@ class Run {
     if (!state_.symbols.empty()) solve_sizes();
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       check(inputs_[i], "input", i, state_.inputs[i], state_.sized_inputs[i]);
-    if (!state_.symbols.empty()) state_.entry_checks.require(sizes_);
+    if (!state_.symbols.empty()) state_.require_conditions(sizes_);
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       if (!is_skipped(outputs_[i]))
         check(outputs_[i], "output", i, state_.outputs[i], state_.sized_outputs[i]);

@@ -18,6 +18,7 @@ class Archive {
 
   [[nodiscard]] virtual Spec spec(std::size_t number) const = 0;
   [[nodiscard]] virtual Array load(std::size_t number) const = 0;
+  [[nodiscard]] virtual std::vector<std::string> levels(std::size_t /*number*/) const { return {}; }
 
   std::map<std::string, std::size_t, std::less<>> numbers;
   Metadata metadata;

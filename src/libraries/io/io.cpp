@@ -1,5 +1,5 @@
 // Chooses a format, and names the file in whatever goes wrong.
-#include "libraries/io/formats.hpp"
+#include "libraries/io/columns.hpp"
 #include "libraries/io/refusal.hpp"
 
 #include <cotan/io.hpp>
@@ -25,12 +25,6 @@ namespace {
 
 using std::filesystem::path;
 
-[[noreturn]] void fail(std::string_view action, const path& file, std::string_view reason) {
-  constexpr std::size_t longest_path = 4096;
-  throw Error(
-      fmt::format("cannot {} {}: {}", action, in_quotes(file.native(), longest_path), reason));
-}
-
 std::unique_ptr<Archive> open_by_contents(InputFile file) {
   // A .safetensors file has no magic, but its JSON starts here.
   constexpr std::size_t brace = 8;
@@ -41,7 +35,26 @@ std::unique_ptr<Archive> open_by_contents(InputFile file) {
   if (start.starts_with("PK")) return open_npz(std::move(file));
   if (start.starts_with("version https://git-lfs"))
     refuse("it is only Git LFS's pointer to the real file. Fetch that with git lfs pull");
-  refuse("it is not a .npy, .npz or .safetensors file: it starts with {}", in_quotes(start, 16));
+  refuse(
+      "it is not a .npy, .npz or .safetensors file, nor named .csv, .tsv or .json: it starts with "
+      "{}",
+      in_quotes(start, 16));
+}
+
+std::unique_ptr<Archive> open_any(const path& name) {
+  std::string extension = name.extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  InputFile file(name);
+  if (extension == ".csv" || extension == ".tsv") return open_csv(file, {});
+  return extension == ".json" ? open_json(file) : open_by_contents(std::move(file));
+}
+
+std::map<std::string, Array> load_each(const io::Reader& reader) {
+  const std::vector<std::string> names = reader.names();
+  for (const std::string& name : names) (void)reader.spec(name);  // a bad header comes out first
+  std::map<std::string, Array> arrays;
+  for (const std::string& name : names) arrays.emplace(name, reader.load(name));
+  return arrays;
 }
 
 // As in `3 arrays: "a", "b", "c"`.
@@ -109,11 +122,7 @@ void write(const path& target, const NamedLeaves& leaves, const io::SaveOptions&
 void save_leaves(const std::filesystem::path& path, const NamedLeaves& leaves,
                  const io::SaveOptions& options, Location location) {
   const CallSite site(location);
-  try {
-    files::write(path, leaves, options);
-  } catch (const files::Refusal& reason) {
-    files::fail("save", path, reason.what());
-  }
+  files::naming_file("save", path, [&] { files::write(path, leaves, options); });
 }
 
 }  // namespace detail
@@ -125,12 +134,14 @@ using detail::CallSite;
 
 Reader::Reader(const std::filesystem::path& path, Location location) {
   const CallSite site(location);
-  try {
-    file_ = std::make_shared<detail::OpenFile>(
-        detail::OpenFile{path, open_by_contents(InputFile(path))});
-  } catch (const Refusal& reason) {
-    fail("load", path, reason.what());
-  }
+  file_ = std::make_shared<detail::OpenFile>(
+      detail::OpenFile{path, naming_file("load", path, [&] { return open_any(path); })});
+}
+
+Reader::Reader(const std::filesystem::path& path, const CsvOptions& options, Location location) {
+  const CallSite site(location);
+  file_ = std::make_shared<detail::OpenFile>(detail::OpenFile{
+      path, naming_file("load", path, [&] { return open_csv(InputFile(path), options); })});
 }
 
 std::vector<std::string> Reader::names() const {
@@ -155,6 +166,11 @@ Array Reader::load(std::string_view name, Location location) const {
 
 std::map<std::string, std::string> Reader::metadata() const { return file_->archive->metadata; }
 
+std::vector<std::string> Reader::levels(std::string_view name, Location location) const {
+  const CallSite site(location);
+  return ask(*this, *file_, name, &Archive::levels);
+}
+
 Array load(const std::filesystem::path& path, Location location) {
   const CallSite site(location);
   const Reader reader(path);
@@ -171,12 +187,13 @@ Array load(const std::filesystem::path& path, std::string_view name, Location lo
 
 std::map<std::string, Array> load_all(const std::filesystem::path& path, Location location) {
   const CallSite site(location);
-  const Reader reader(path);
-  const std::vector<std::string> names = reader.names();
-  for (const std::string& name : names) (void)reader.spec(name);  // a bad header comes out first
-  std::map<std::string, Array> arrays;
-  for (const std::string& name : names) arrays.emplace(name, reader.load(name));
-  return arrays;
+  return load_each(Reader(path));
+}
+
+std::map<std::string, Array> load_all(const std::filesystem::path& path, const CsvOptions& options,
+                                      Location location) {
+  const CallSite site(location);
+  return load_each(Reader(path, options));
 }
 
 void save(const std::filesystem::path& path,

@@ -1,0 +1,39 @@
+// How well chains have mixed, after Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
+#pragma once
+
+#include "libraries/prob/common.hpp"
+
+#include <cotan/prob/chains.hpp>
+
+namespace cotan::prob::impl {
+
+/// The draws of one number, chain after chain.
+struct Series {
+  std::string name;
+  std::size_t chains;
+  Vector values;
+
+  [[nodiscard]] std::size_t length() const { return values.size() / chains; }
+};
+
+/// Calls `visit` for each element of each variable, until it gives false.
+void for_each_series(const Chains& chains,
+                     FunctionRef<bool(const std::string& variable, Series series)> visit);
+
+/// By linear interpolation.
+double quantile_of(const Vector& sorted, double p);
+/// The effective sample size for the mean, from the halves of the chains.
+double ess_of_mean(const Series& series);
+
+class Summariser {
+ public:
+  explicit Summariser(const Chains& chains);
+  [[nodiscard]] SummaryRow row(const Series& series) const;
+
+ private:
+  [[nodiscard]] Series normalised(const Series& halves) const;
+
+  Vector scores_;  // the normal score of each rank and half rank
+};
+
+}  // namespace cotan::prob::impl
