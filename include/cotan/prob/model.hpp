@@ -21,22 +21,20 @@ struct ObserveOptions {
   Array mask = {};  // true for each event that counts; the others may hold anything, NaN too
 };
 
-/// An Array that may be ignored.
-struct Observed : Array {};
-
 /// What a model's function speaks to. Each name may be used once, and no statement may stand inside
 /// a traced loop, branch or transform. In the function, the default dtypes are f64 and i64.
+/// Results are references, so that they may be ignored, and last until the function returns.
 class Model {
  public:
   /// An unknown with this prior. `shape` is that of a batch of them, as for `Distribution::sample`.
-  Array sample(std::string_view name, const Distribution& prior, const Shape& shape = {},
-               Location location = Location::current());
+  const Array& sample(std::string_view name, const Distribution& prior, const Shape& shape = {},
+                      Location location = Location::current());
   /// An unknown of this shape, with a constant density on a set.
-  Array flat(std::string_view name, const Constraint& support = real, const Shape& shape = {},
-             Location location = Location::current());
+  const Array& flat(std::string_view name, const Constraint& support = real,
+                    const Shape& shape = {}, Location location = Location::current());
   /// Data, to which the distribution must broadcast. Gives it back, or when predicting, a draw.
-  Observed observe(std::string_view name, const Distribution& distribution, Operand data,
-                   const ObserveOptions& options = {});
+  const Array& observe(std::string_view name, const Distribution& distribution, Operand data,
+                       const ObserveOptions& options = {});
   /// Adds the sum of `term` to the log density. It counts as likelihood.
   void factor(std::string_view name, Operand term);
   /// Keeps a derived value with each draw.

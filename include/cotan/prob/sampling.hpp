@@ -85,7 +85,7 @@ struct ParticleFilter {};
 using Sampler = std::variant<Nuts, Hmc, MetropolisHastings, EllipticalSlice, ParticleGibbs, Gibbs,
                              Smc, ParticleFilter>;
 
-struct SampleOptions {
+struct SamplingOptions {
   detail::NamedOnly named_only = {};
   std::int64_t chains = 4;
   std::int64_t warmup = 1000;
@@ -103,6 +103,6 @@ struct SampleOptions {
 
 /// Runs the chains on `num_threads()` threads of the CPU. The draws do not depend on that number.
 Chains sample(const Program& program, const Sampler& sampler = Nuts{},
-              const SampleOptions& options = {}, Location location = Location::current());
+              const SamplingOptions& options = {}, Location location = Location::current());
 
 }  // namespace cotan::prob

@@ -88,9 +88,9 @@ void write_chain(AtomicFile& file, const std::vector<Block>& blocks, const Chain
           ? 10
           : std::ranges::max(depths) + (std::ranges::count(stat("at_max_depth"), 1) > 0 ? 0 : 1);
   std::string text = fmt::format(
-      "# cotan_draws_version = 1\n# The settings below are only those that readers need. The "
-      "metric is not recorded.\n"
-      "# model = cotan\n# method = sample\n# num_samples = {}\n# num_warmup = 0\n# save_warmup = "
+      "# cotan_draws_version = 1\n# The settings below are stand-ins that readers need. Warm-up "
+      "is not recorded.\n"
+      "# model = cotan\n# method = sample\n# num_samples = {}\n# num_warmup = 1\n# save_warmup = "
       "0\n# thin = 1\n"
       "# algorithm = hmc\n# max_depth = {}\n# metric = unit_e\n# id = {}\n",
       length, max_depth, chain + 1);

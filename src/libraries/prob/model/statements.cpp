@@ -2,6 +2,7 @@
 
 #include "libraries/prob/distributions/define.hpp"
 
+#include <deque>
 #include <set>
 
 namespace cotan {
@@ -73,7 +74,7 @@ class detail::ModelRun {
     return std::move(statements_);
   }
 
-  Array add_unknown(Statement statement) {
+  const Array& add_unknown(Statement statement) {
     admit(statement);
     unknowns_.insert(statement.name);
     if (!statement.support.is_discrete()) (void)statement.free_size();
@@ -93,10 +94,10 @@ class detail::ModelRun {
       }
       value = finish(std::move(statement));
     }
-    return value.astype(is_discrete ? i64 : f64);
+    return results_.emplace_back(value.astype(is_discrete ? i64 : f64));
   }
 
-  Array add_observation(Statement statement) {
+  const Array& add_observation(Statement statement) {
     admit(statement);
     const Distribution& distribution = *statement.distribution;
     const Shape& event = distribution.event_shape();
@@ -113,7 +114,7 @@ class detail::ModelRun {
       fail("the mask of {:?} must be bools that broadcast to {}, not {}", statement.name,
            to_string(batch), to_string(Spec{mask.dtype(), mask.shape()}));
     if (handler_.observation) handler_.observation(statement);
-    return finish(std::move(statement));
+    return results_.emplace_back(finish(std::move(statement)));
   }
 
   void add(Statement statement) {
@@ -151,12 +152,13 @@ class detail::ModelRun {
   const std::uint64_t trace_ = current_trace();
   std::set<std::string> names_, unknowns_;
   Statements statements_;
+  std::deque<Array> results_;
 };
 
 namespace prob {
 
-Array Model::sample(std::string_view name, const Distribution& prior, const Shape& shape,
-                    Location location) {
+const Array& Model::sample(std::string_view name, const Distribution& prior, const Shape& shape,
+                           Location location) {
   const CallSite site(location);
   std::string full = prefix_ + std::string(name);
   if (!shape.empty() && !broadcasts_to(prior.batch_shape(), shape))
@@ -169,18 +171,18 @@ Array Model::sample(std::string_view name, const Distribution& prior, const Shap
                             prior});
 }
 
-Array Model::flat(std::string_view name, const Constraint& support, const Shape& shape,
-                  Location location) {
+const Array& Model::flat(std::string_view name, const Constraint& support, const Shape& shape,
+                         Location location) {
   const CallSite site(location);
   return run_->add_unknown({Says::unknown, prefix_ + std::string(name), location, shape, support});
 }
 
-Observed Model::observe(std::string_view name, const Distribution& distribution, Operand data,
-                        const ObserveOptions& options) {
+const Array& Model::observe(std::string_view name, const Distribution& distribution, Operand data,
+                            const ObserveOptions& options) {
   const CallSite site(data.location);
-  return {run_->add_observation({Says::observation, prefix_ + std::string(name), data.location,
-                                 data.array.shape(), distribution.support(), distribution,
-                                 data.array, options.mask})};
+  return run_->add_observation({Says::observation, prefix_ + std::string(name), data.location,
+                                data.array.shape(), distribution.support(), distribution,
+                                data.array, options.mask});
 }
 
 void Model::factor(std::string_view name, Operand term) {

@@ -22,7 +22,7 @@ bool is_in(const Gibbs& gibbs, const Gibbs::Block& block, std::string_view name)
 
 class MarkovRun final : public Run {
  public:
-  MarkovRun(const Gibbs& gibbs, const Problem& problem, const SampleOptions& options,
+  MarkovRun(const Gibbs& gibbs, const Problem& problem, const SamplingOptions& options,
             std::int64_t chain)
       : Run(problem, options, chain),
         gibbs_(gibbs),
@@ -117,7 +117,7 @@ void Run::keep(const State& state, Stats seen) {
 }
 
 std::unique_ptr<Run> make_run(const Gibbs& gibbs, const Problem& problem,
-                              const SampleOptions& options, std::int64_t chain) {
+                              const SamplingOptions& options, std::int64_t chain) {
   if (gibbs.blocks.empty()) fail("Gibbs needs at least one block");
   return std::make_unique<MarkovRun>(gibbs, problem, options, chain);
 }

@@ -9,7 +9,7 @@ namespace {
 
 class ParticleRun : public Run {
  public:
-  ParticleRun(const Problem& problem, const SampleOptions& options, std::int64_t chain)
+  ParticleRun(const Problem& problem, const SamplingOptions& options, std::int64_t chain)
       : Run(problem, options, chain), count_(static_cast<std::size_t>(options.draws)) {}
 
  protected:
@@ -50,7 +50,7 @@ class FilterRun final : public ParticleRun {
 
 class TemperedRun final : public ParticleRun {
  public:
-  TemperedRun(const Smc& smc, const Problem& problem, const SampleOptions& options,
+  TemperedRun(const Smc& smc, const Problem& problem, const SamplingOptions& options,
               std::int64_t chain)
       : ParticleRun(problem, options, chain), smc_(smc) {
     require_range("moves", smc.moves, 1, 1 << 30);
@@ -131,13 +131,13 @@ class TemperedRun final : public ParticleRun {
 
 }  // namespace
 
-std::unique_ptr<Run> make_run(const Smc& smc, const Problem& problem, const SampleOptions& options,
-                              std::int64_t chain) {
+std::unique_ptr<Run> make_run(const Smc& smc, const Problem& problem,
+                              const SamplingOptions& options, std::int64_t chain) {
   return std::make_unique<TemperedRun>(smc, problem, options, chain);
 }
 
 std::unique_ptr<Run> make_run(const ParticleFilter& /*filter*/, const Problem& problem,
-                              const SampleOptions& options, std::int64_t chain) {
+                              const SamplingOptions& options, std::int64_t chain) {
   return std::make_unique<FilterRun>(problem, options, chain);
 }
 

@@ -8,7 +8,7 @@ namespace cotan::prob::impl {
 
 class Run {
  public:
-  Run(const Problem& problem, const SampleOptions& options, std::int64_t chain)
+  Run(const Problem& problem, const SamplingOptions& options, std::int64_t chain)
       : options_(options), structures_(problem), generator_(options.seed, chain) {}
   virtual ~Run() = default;
 
@@ -26,7 +26,7 @@ class Run {
   /// Unless `seen` has the log density, that is computed too.
   void keep(const State& state, Stats seen);
 
-  const SampleOptions& options_;
+  const SamplingOptions& options_;
   Structures structures_;
   Generator generator_;
 
@@ -37,10 +37,10 @@ class Run {
 
 /// Each borrows its arguments.
 std::unique_ptr<Run> make_run(const Gibbs& gibbs, const Problem& problem,
-                              const SampleOptions& options, std::int64_t chain);
-std::unique_ptr<Run> make_run(const Smc& smc, const Problem& problem, const SampleOptions& options,
-                              std::int64_t chain);
+                              const SamplingOptions& options, std::int64_t chain);
+std::unique_ptr<Run> make_run(const Smc& smc, const Problem& problem,
+                              const SamplingOptions& options, std::int64_t chain);
 std::unique_ptr<Run> make_run(const ParticleFilter& filter, const Problem& problem,
-                              const SampleOptions& options, std::int64_t chain);
+                              const SamplingOptions& options, std::int64_t chain);
 
 }  // namespace cotan::prob::impl

@@ -52,7 +52,7 @@ Chains collect(std::vector<std::unique_ptr<Run>> runs) {
 }
 
 template <class Method>
-Chains sample_with(const Program& program, const Method& method, const SampleOptions& options) {
+Chains sample_with(const Program& program, const Method& method, const SamplingOptions& options) {
   if constexpr (std::is_convertible_v<Method, Kernel>) {
     return sample_with(program, Gibbs{{{}, method}}, options);
   } else {
@@ -69,7 +69,7 @@ Chains sample_with(const Program& program, const Method& method, const SampleOpt
 
 }  // namespace
 
-Chains sample(const Program& program, const Sampler& sampler, const SampleOptions& options,
+Chains sample(const Program& program, const Sampler& sampler, const SamplingOptions& options,
               Location location) {
   const CallSite site(location);
   require_untraced("sample");

@@ -84,7 +84,7 @@ class ChainBars {
 
 class Scheduler {
  public:
-  Scheduler(std::span<const std::unique_ptr<Run>> runs, const SampleOptions& options)
+  Scheduler(std::span<const std::unique_ptr<Run>> runs, const SamplingOptions& options)
       : runs_(runs), options_(options), chains_(runs.size()), bars_(runs.size(), options.progress) {
     if (options.stop_on_interrupt) catcher_.emplace();
   }
@@ -145,7 +145,7 @@ class Scheduler {
   }
 
   std::span<const std::unique_ptr<Run>> runs_;
-  const SampleOptions& options_;
+  const SamplingOptions& options_;
   std::mutex mutex_;
   std::vector<Chain> chains_;
   std::atomic<bool> is_stopped_ = false;
@@ -156,7 +156,7 @@ class Scheduler {
 }  // namespace
 
 void run_side_by_side(std::span<const std::unique_ptr<Run>> runs, int threads,
-                      const SampleOptions& options) {
+                      const SamplingOptions& options) {
   Scheduler scheduler(runs, options);
   {
     std::vector<std::jthread> helpers;

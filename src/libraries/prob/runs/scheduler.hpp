@@ -8,6 +8,6 @@ namespace cotan::prob::impl {
 /// take turns, so that a run which is stopped has about as many draws in each. Rethrows the first
 /// chain's error.
 void run_side_by_side(std::span<const std::unique_ptr<Run>> runs, int threads,
-                      const SampleOptions& options);
+                      const SamplingOptions& options);
 
 }  // namespace cotan::prob::impl
