@@ -8,7 +8,6 @@ import shutil
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import Any
 import arviz
 import cmdstanpy
 import numpy as np
-from compare import HERE, output_of, say
+from compare import HERE, best_wall_time, output_of, say
 from results import duration
 
 # The variables that are compared, and where chains start if a random start may find a minor mode.
@@ -74,18 +73,13 @@ class Task:
         tree = arviz.from_cmdstanpy(chains)
         return self.fit(tree.posterior, tree.sample_stats["n_steps"], times)
 
-    def cotan(self, *arguments: str | Path) -> str:
-        program = self.args.build / "benchmarks" / "posteriors"
-        return output_of(program, self.args.folder, self.name, *arguments)
-
-    def first_draw_s(self) -> float:
-        start = time.perf_counter()
-        self.cotan()
-        return time.perf_counter() - start
+    @property
+    def cotan(self) -> list[str | Path]:
+        return [self.args.build / "benchmarks" / "posteriors", self.args.folder, self.name]
 
     def in_cotan(self) -> Iterator[Fit]:
         for seed in range(1, self.args.rounds + 1):
-            times = json.loads(self.cotan(self.scratch / "cotan.csv", str(seed)))
+            times = json.loads(output_of(*self.cotan, self.scratch / "cotan.csv", str(seed)))
             yield self.fit_of_stan_csv(cmdstanpy.from_csv(f"{self.scratch}/cotan_*.csv"), times)
 
     def in_stan(self) -> Iterator[Fit]:
@@ -145,7 +139,7 @@ def main() -> None:
             task = Task(args, name, Path(scratch))
             samplers = {"cotan": task.in_cotan, "CmdStan": task.in_stan, "NumPyro": task.in_numpyro}
             fits = {title: list(sampler()) for title, sampler in samplers.items()}
-            first_draw = min(task.first_draw_s() for _ in range(args.rounds))
+            first_draw = best_wall_time(args.rounds, *task.cotan)
         require_agreement(name, fits)
         steps = [min(fit.sampling_s / fit.leapfrogs for fit in each) for each in fits.values()]
         rates = [statistics.median(fit.ess_rate() for fit in each) for each in fits.values()]

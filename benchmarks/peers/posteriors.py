@@ -116,16 +116,17 @@ def main() -> None:
     _, potential, constrain, _ = begin(jax.random.PRNGKey(0))
     start, step = hmc(potential, algo="NUTS")
 
-    @jax.jit
-    def run(state: Any) -> Any:
+    def phase_from(state: Any) -> Any:
         def advance(now: Any, _: None) -> Any:
             after = step(now)
             return after, constrain(after.z) | {"leapfrogs": after.num_steps}
 
         return jax.lax.scan(advance, state, length=STEPS)
 
+    run = jax.jit(phase_from)
     for seed in seeds:
-        times, chains = {"warmup_s": 0.0, "sampling_s": 0.0}, []
+        times = {"warmup_s": 0.0, "sampling_s": 0.0}
+        chains: list[Any] = []
         for key in jax.random.split(jax.random.PRNGKey(int(seed)), 4):
             state = start(begin(key).param_info, num_warmup=STEPS, rng_key=key)
             state = jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), state)

@@ -29,7 +29,8 @@ void latent_process(Model& m, const Array& x, const Array& counts) {
   const Array alpha = m.sample("alpha", HalfNormal(2));
   const Array eta = m.sample("eta", Normal(0, 1), x.shape());
   const Array distances = ct::square(x(ct::all, ct::none) - x);
-  const Array covariance = ct::square(alpha) * ct::exp(distances * (-0.5 / ct::square(rho))) + 1e-10 * ct::eye(x.size());
+  const Array covariance =
+      ct::square(alpha) * ct::exp(distances * (-0.5 / ct::square(rho))) + 1e-10 * ct::eye(x.size());
   const Array f = ct::matmul(ct::linalg::cholesky(covariance), eta);
   m.record("f", f);
   m.observe("k", Poisson::from_log_rate(f), counts);
@@ -38,7 +39,9 @@ void latent_process(Model& m, const Array& x, const Array& counts) {
 void test_scores(Model& m, const Array& score, const Array& school, const Array& iq) {
   const Array beta = m.flat("beta", real, {4});
   const Array sigma = m.sample("sigma", HalfCauchy(2.5));
-  m.observe("score", Normal(beta(0) + beta(1) * school + beta(2) * iq + beta(3) * (school * iq), sigma), score);
+  m.observe("score",
+            Normal(beta(0) + beta(1) * school + beta(2) * iq + beta(3) * (school * iq), sigma),
+            score);
 }
 
 void garch(Model& m, const Array& y, const Array& first_sd) {
@@ -60,7 +63,8 @@ void hidden_markov(Model& m, const Array& y) {
   const auto forward = [&](const Array& before, const Array& emission) {
     return std::pair{ct::logsumexp(before(ct::all, ct::none) + logs, 0) + emission, ct::none};
   };
-  m.factor("y", ct::logsumexp(ct::scan(forward, emissions(0), emissions(ct::slice(1, ct::none))).first));
+  m.factor("y",
+           ct::logsumexp(ct::scan(forward, emissions(0), emissions(ct::slice(1, ct::none))).first));
 }
 
 void lynx_and_hare(Model& m, const Array& times, const Array& first, const Array& later) {
@@ -71,7 +75,9 @@ void lynx_and_hare(Model& m, const Array& times, const Array& first, const Array
   const auto growth = [&](const Array& z, const Array& /*time*/) {
     return ct::stack({(theta(0) - theta(1) * z(1)) * z(0), (theta(3) * z(0) - theta(2)) * z(1)});
   };
-  const Array z = ct::odeint(growth, start, ct::append(0.0, times), {.rtol = 1e-5, .atol = 1e-3, .max_steps = 500}).value;
+  const Array z = ct::odeint(growth, start, ct::append(0.0, times),
+                             {.rtol = 1e-5, .atol = 1e-3, .max_steps = 500})
+                      .value;
   m.observe("y", LogNormal(ct::log(z), sigma), ct::vstack({first, later}));
 }
 
@@ -89,20 +95,32 @@ void two_normals(Model& m, const Array& y) {
 const std::vector<Posterior>& all() {
   using Data = const Values&;
   static const std::vector<Posterior> list{
-      {"eight_schools-eight_schools_noncentered", [](Data d) { return Program(eight_schools, d.at("y"), d.at("sigma")); }, 0.95},
+      {"eight_schools-eight_schools_noncentered",
+       [](Data d) { return Program(eight_schools, d.at("y"), d.at("sigma")); }, 0.95},
       {"sblrc-blr", [](Data d) { return Program(regression, d.at("X"), d.at("y")); }, 0.8},
-      {"gp_pois_regr-gp_pois_regr", [](Data d) { return Program(latent_process, d.at("x"), d.at("k")); }, 0.99},
-      {"kidiq-kidscore_interaction", [](Data d) { return Program(test_scores, d.at("kid_score"), d.at("mom_hs"), d.at("mom_iq")); }, 0.8},
+      {"gp_pois_regr-gp_pois_regr",
+       [](Data d) { return Program(latent_process, d.at("x"), d.at("k")); }, 0.99},
+      {"kidiq-kidscore_interaction",
+       [](Data d) {
+         return Program(test_scores, d.at("kid_score"), d.at("mom_hs"), d.at("mom_iq"));
+       },
+       0.8},
       {"garch-garch11", [](Data d) { return Program(garch, d.at("y"), d.at("sigma1")); }, 0.8},
       {"hmm_example-hmm_example", [](Data d) { return Program(hidden_markov, d.at("y")); }, 0.8},
       {"hudson_lynx_hare-lotka_volterra",
        [](Data d) {
          return Program(lynx_and_hare, d.at("ts"), d.at("y_init"), d.at("y"))
-             .starting_at({{"theta", ct::array({1.0, 0.05, 1.0, 0.05})}, {"z_init", d.at("y_init")}, {"sigma", 0.5}});
+             .starting_at({{"theta", ct::array({1.0, 0.05, 1.0, 0.05})},
+                           {"z_init", d.at("y_init")},
+                           {"sigma", 0.5}});
        },
        0.9},
       {"low_dim_gauss_mix-low_dim_gauss_mix",
-       [](Data d) { return Program(two_normals, d.at("y")).starting_at({{"mu", ct::array({-1.0, 1.0})}, {"sigma", 1}}); }, 0.8}};
+       [](Data d) {
+         return Program(two_normals, d.at("y"))
+             .starting_at({{"mu", ct::array({-1.0, 1.0})}, {"sigma", 1}});
+       },
+       0.8}};
   return list;
 }
 
