@@ -26,12 +26,12 @@ TEST_F(DataFiles, CsvAsPeopleSaveItReadsLikeACleanOne) {
   const std::string forms[] = {
       "town,size,count\nZürich,1234.5,3\nBern,NA,4\nZürich,-0.25,12000\n",
       "\xef\xbb\xbftown;size;count\r\nZürich;1234,5;3\r\nBern;;4\r\nZürich;-0,25;12000",
-      "Survey, second "
-      "wave\n\ntown;size;count\n\nZürich;1.234,5;3\n;;\nBern;#N/A;4\nZürich;−0,25;12.000\n\n",
-      "Survey,,\n\"town\",\"size\",\"count\"\n\"Zürich\",\"1,234.5\",\"3\"\n\"Bern\",\"\","
-      "\"4\"\n\"Zürich\",\"-.25\",\"12,000\"\n",
-      "# made by hand, in haste\ntown , size , count,\rZ\xfcrich , 1.2345e3 , +3,\rBern , NaN , "
-      "4,\rZ\xfcrich , -0.25 , 12000,\r",
+      ("Survey, second "
+       "wave\n\ntown;size;count\n\nZürich;1.234,5;3\n;;\nBern;#N/A;4\nZürich;−0,25;12.000\n\n"),
+      ("Survey,,\n\"town\",\"size\",\"count\"\n\"Zürich\",\"1,234.5\",\"3\"\n\"Bern\",\"\","
+       "\"4\"\n\"Zürich\",\"-.25\",\"12,000\"\n"),
+      ("# made by hand, in haste\ntown , size , count,\rZ\xfcrich , 1.2345e3 , +3,\rBern , NaN , "
+       "4,\rZ\xfcrich , -0.25 , 12000,\r"),
       "sep=|\ntown|size|count\nZürich|1 234.5|3\nBern|null|4\nZürich|-0.25|12'000\n",
       as_utf16(u"town\tsize\tcount\r\nZürich\t1234.5\t3\r\nBern\t\t4\r\nZürich\t-0.25\t12000\r\n")};
   for (const std::string& text : forms) {
@@ -72,6 +72,20 @@ TEST_F(DataFiles, AnAmbiguousCsvSaysWhyAndOptionsSettleIt) {
   EXPECT_ERROR(csv("a,a\n1,2\n"), "two arrays named \"a\"");
   EXPECT_ERROR(csv(""), "no header");
   EXPECT_ERROR(csv(std::string("a\0,\0b\0", 6)), "NUL");
+}
+
+TEST_F(DataFiles, CsvTakesNeitherAmountsForLevelsNorTotalsForData) {
+  const std::string sparse = "dose\n.\n2.5\n.\n.\n";
+  EXPECT_ERROR(csv(sparse), "\".\" on line 2 is not a plain number");
+  expect_same(csv(sparse, {.missing = {"."}}), {{"dose", array({nan, 2.5, nan, nan})}});
+  expect_same(csv("kind\nb\n1\na\n"), {{"kind", array({2, 0, 1})}});
+  EXPECT_ERROR(csv("Rain,2024\ntown,mm\nBern,3\n"), ".header_line");
+
+  const std::string summed = "town,n\nAarau,1\nBern,2\nTotal,3\n";
+  EXPECT_ERROR(csv(summed), "\"Total\" on line 4 seems to start a row of totals");
+  expect_same(csv(summed, {.text = {"town"}}),
+              {{"town", array({0, 1, 2})}, {"n", array({1, 2, 3})}});
+  expect_same(csv("how\nsum\nmean\nsum\n"), {{"how", array({1, 0, 1})}});
 }
 
 TEST_F(DataFiles, StansJson) {

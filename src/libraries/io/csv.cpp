@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <set>
 
 namespace cotan::detail::files {
 namespace {
@@ -78,9 +79,7 @@ bool is_decorated_number(std::string_view cell) {
 // What the cells say about the decimal mark, by their rows.
 struct Evidence {
   std::optional<std::size_t> for_point, for_comma, ambiguous;
-  std::size_t numbers = 0, decorated = 0, present = 0;
-
-  [[nodiscard]] bool is_numeric() const { return 2 * (numbers + decorated) >= present; }
+  bool is_numeric = true;
 };
 
 class ColumnReader {
@@ -90,8 +89,8 @@ class ColumnReader {
     for (std::size_t i = 0; i < table.columns.size(); ++i) {
       const Evidence& evidence =
           evidence_.emplace_back(is_text(i) ? Evidence() : weigh(table.columns[i]));
-      has_points_ |= evidence.is_numeric() && evidence.for_point;
-      has_commas_ |= evidence.is_numeric() && evidence.for_comma;
+      has_points_ |= evidence.is_numeric && evidence.for_point;
+      has_commas_ |= evidence.is_numeric && evidence.for_comma;
     }
   }
 
@@ -103,22 +102,23 @@ class ColumnReader {
     ParsedArray array{.shape = {cells.size()}};
     try {
       if (is_text(column) ||
-          (!evidence_[column].is_numeric() && !std::ranges::all_of(cells, is_truth))) {
+          (!evidence_[column].is_numeric && !std::ranges::all_of(cells, is_truth))) {
         read_factor(column, array);
         return array;
       }
-      const char decimal = evidence_[column].is_numeric() ? decimal_of(column) : '.';
+      const char decimal = evidence_[column].is_numeric ? decimal_of(column) : '.';
       for (std::size_t row = 0; row < cells.size(); ++row)
         if (is_missing(cells[row]))
           array.numbers.add_real(missing_value);
-        else if (!evidence_[column].is_numeric())
+        else if (!evidence_[column].is_numeric)
           array.numbers.add_bool(spells(cells[row], "true"));
         else if (const auto reading = read_number(cells[row], decimal); !reading)
           refuse(
-              "{} is not a plain number, where most of the column is numbers. If it marks a "
-              "missing value, list it in CsvOptions' "
-              ".missing, and if the column is a factor, name that in .text",
-              cell_at(column, row));
+              "{} is not a plain number, in a column of numbers. If it marks a missing value, list "
+              "it in CsvOptions' "
+              ".missing, and if the column is a factor, name that in .text{}",
+              cell_at(column, row),
+              row == 0 ? ". If that line is the header, give .header_line" : "");
         else
           reading->integer ? array.numbers.add_integer(*reading->integer)
                            : array.numbers.add_real(reading->value);
@@ -149,18 +149,21 @@ class ColumnReader {
 
   [[nodiscard]] Evidence weigh(Cells cells) const {
     Evidence evidence;
+    std::vector<std::string_view> numbers, words;
     for (std::size_t row = 0; row < cells.size(); ++row) {
       if (is_missing(cells[row])) continue;
       const auto point = read_number(cells[row], '.'), comma = read_number(cells[row], ',');
-      ++evidence.present;
-      evidence.numbers += point || comma ? 1 : 0;
-      evidence.decorated += !point && !comma && is_decorated_number(cells[row]) ? 1 : 0;
+      (point || comma || is_decorated_number(cells[row]) ? numbers : words).push_back(cells[row]);
       if (point ? comma && point->value == comma->value : !comma) continue;
       auto& first = point && comma ? evidence.ambiguous
                     : point        ? evidence.for_point
                                    : evidence.for_comma;
       if (!first) first = row;
     }
+    // A mark for what is missing or too small, such as "." or "<5", may fill most of a column.
+    const auto kinds = [](Cells some) { return std::set(some.begin(), some.end()).size(); };
+    evidence.is_numeric =
+        numbers.size() >= words.size() || (!numbers.empty() && kinds(numbers) >= kinds(words));
     return evidence;
   }
 
@@ -206,6 +209,24 @@ class ColumnReader {
   bool has_points_ = false, has_commas_ = false;
 };
 
+// A spreadsheet's last row of totals would pass for one more observation.
+void require_no_totals(const CsvTable& table, const io::CsvOptions& options) {
+  if (table.lines.size() < 2) return;
+  const auto first =
+      std::ranges::find_if(table.columns, [](const auto& cells) { return !cells.back().empty(); });
+  if (first == table.columns.end()) return;
+  const std::string& name = table.names[static_cast<std::size_t>(first - table.columns.begin())];
+  std::string_view label = first->back();
+  if (std::ranges::count(options.text, name) > 0 || std::ranges::count(*first, label) > 1) return;
+  if (label.ends_with(':')) label.remove_suffix(1);
+  for (const char* word : {"total", "totals", "grand total", "sum"})
+    if (spells(label, word))
+      refuse(
+          "{} on line {} seems to start a row of totals. Delete it, or to keep it as data, name {} "
+          "in CsvOptions' .text",
+          in_quotes(label), table.lines.back(), in_quotes(name));
+}
+
 }  // namespace
 
 std::unique_ptr<Archive> open_csv(const InputFile& file, const io::CsvOptions& options) {
@@ -216,6 +237,7 @@ std::unique_ptr<Archive> open_csv(const InputFile& file, const io::CsvOptions& o
   for (const std::string& name : options.text)
     if (std::ranges::count(table.names, name) == 0)
       refuse("it has no column {}, to read as text", in_quotes(name));
+  require_no_totals(table, options);
 
   const ColumnReader reader(table, options);
   auto archive = std::make_unique<ParsedArchive>();
