@@ -6,7 +6,11 @@
 #include <cotan/linalg.hpp>
 #include <cotan/prob.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 namespace cotan::test {
 

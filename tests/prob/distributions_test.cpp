@@ -90,6 +90,23 @@ TEST_F(Distributions, HaveSciPysQuantilesAndTheirDerivatives) {
                       -std::log(4) / 4));
 }
 
+// Each is at a limit with a closed form, where a careless formula rounds its argument to 1.
+TEST_F(Distributions, KeepTheirDigitsAtExtremeParameters) {
+  EXPECT_TRUE(is_near(Beta(0.01, 1).log_survival(1e-20), std::log1p(-std::pow(1e-20, 0.01))));
+  EXPECT_TRUE(is_near(Binomial(1e13, 1e-13).log_cdf(0), -1.0));
+  EXPECT_TRUE(is_near(Binomial::from_logit(10, 40).log_cdf(9), std::log(10) - 40));
+  EXPECT_TRUE(is_near(NegativeBinomial::from_mean(3, 1e17).cdf(2), 8.5 * std::exp(-3)));
+  EXPECT_TRUE(is_near(BetaBinomial(10, 1e15, 1e15).log_prob(5), std::log(252.0 / 1024)));
+  EXPECT_TRUE(is_near(StudentT(1e18, 0, 1).cdf(-3), std::erfc(3 / std::sqrt(2)) / 2));
+  EXPECT_TRUE(is_near(StudentT(2e6, 0, 1).log_cdf(-3), -6.607713909925861));  // SciPy's
+}
+
+TEST_F(Distributions, AQuantileOnAStepIsThatStep) {
+  EXPECT_TRUE(is_near(Poisson(3).quantile(Poisson(3).cdf(arange(10))), arange(10)));
+  EXPECT_TRUE(is_near(Categorical(full({10}, 0.1)).quantile(arange(1, 10) / 10.0), arange(9)));
+  EXPECT_EQ(fmt::format("{}", Binomial(2, 0.5).quantile(0.25).item<double>()), "0");
+}
+
 // By the inequality of Dvoretzky, Kiefer and Wolfowitz, a right sampler fails once in 10^5.
 TEST_F(Distributions, DrawWhatTheirCdfSays) {
   constexpr int count = 10'000;
@@ -149,6 +166,13 @@ TEST_F(Distributions, RefuseBadParameters) {
   EXPECT_TRUE(
       std::isnan(Truncated(Normal(0, 1), {.lower = 2, .upper = 1}).log_prob(1.5).item<double>()));
   EXPECT_ERROR(Poisson(-1).sample(random::key(0)), "invalid parameter");
+  for (const Distribution& each :
+       {Bernoulli::from_logit(nan), Binomial::from_logit(3, nan), Poisson::from_log_rate(nan),
+        Categorical::from_logits(full({2}, -inf)), Distribution(OrderedLogistic(nan, ones({1})))})
+    EXPECT_ERROR(each.sample(random::key(0)), "invalid parameter");
+  EXPECT_ERROR(Poisson::from_log_rate(800).sample(random::key(0)), "draws fit");
+  EXPECT_TRUE(
+      is_near(stack({Normal(nan, 1).quantile(0.3), Bernoulli(0.3).cdf(nan)}), full({2}, nan)));
   EXPECT_ERROR(Normal(zeros({2}), ones({3})), "the scale of Normal makes a batch of shape {3}");
   EXPECT_ERROR(Normal(zeros({2}), 1).sample(random::key(0), {3}), "does not broadcast to {3}");
   EXPECT_ERROR(Dirichlet(ones({3})).log_prob(ones({2})), "must be {3}");

@@ -97,6 +97,36 @@ TEST_F(Models, ConditioningWeighsAndFixingDoesNot) {
   EXPECT_ERROR(briefly(program.condition({{"b", ones({2})}})), "\"b\" has the shape {}");
 }
 
+TEST_F(Models, WhatIsFixedOrConditionedIsChecked) {
+  const Program program = [](Model& m) {
+    m.sample("y", Normal(m.sample("k", Bernoulli(0.5)).item<int>(), 1));
+  };
+  EXPECT_ERROR(briefly(program.fix({{"k", 0.9}})), "the fixed k = 0.9 is outside the support");
+  EXPECT_ERROR(briefly(program.fix({{"y", nan}})), "the fixed y = nan is not a number");
+  testing::internal::CaptureStderr();
+  (void)sample(program.condition({{"z", 3}}).fix({{"y", 0}}), MetropolisHastings{},
+               {.warmup = 5, .draws = 5});
+  const std::string said = testing::internal::GetCapturedStderr();
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "no draw has an unknown named \"z\"", said);
+  EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "named \"y\"", said);
+}
+
+TEST_F(Models, AMaskedVectorOrMatrixLeavesTheGradientAlone) {
+  const auto model = [](Model& m) {
+    const Array scale = m.flat("v") * eye(2), first = array({true, false});
+    m.observe("y", MultivariateNormal(0, scale), array({{1.0, 2.0}, {nan, 0.0}}), {.mask = first});
+    m.observe("w", Wishart(3, scale), stack({eye(2), nan * eye(2)}), {.mask = first});
+  };
+  // The log density is -3.5 / v - 4 log v.
+  EXPECT_TRUE(is_near(grad(LogDensity(model))(array({2.0})), array({3.5 / 4 - 2})));
+  EXPECT_ERROR(briefly([](Model& m) {
+                 const Array means =
+                     matmul(array({{1.0, 2.0}, {1.0, nan}}), m.sample("b", Normal(0, 1), {2}));
+                 m.observe("y", Normal(means, 1), ones({2}), {.mask = array({true, false})});
+               }),
+               "the gradient for \"b\" is not finite. NaN in a matrix product");
+}
+
 TEST_F(Models, MaskedObservationsDoNotCount) {
   const auto model = [](Model& m, const Array& y, const Array& sd) {
     m.observe("y", LogNormal(m.sample("mu", Normal(0, 1)), sd), y, {.mask = y > 0});

@@ -143,6 +143,7 @@ TEST_F(Samplers, TheNumberOfComponentsMayChange) {
   for (const Sampler& sampler : samplers) {
     SamplingOptions options = quietly(1000, 100);
     options.chains = 2;
+    options.thin = &sampler == &samplers[2] || &sampler == &samplers[3] ? 3 : 1;  // slow to mix
     const Chains chains = sample(components_model, sampler, options);
     EXPECT_TRUE(
         recovers(chains.summary(), "k", k, std::sqrt(expected(square(spread - 2)) - k * k)));
@@ -181,6 +182,33 @@ TEST_F(Samplers, AnUnknownMayAppearWithinAStep) {
   EXPECT_TRUE(recovers(chains.summary(), "s", 0, 1));
   EXPECT_TRUE(recovers(chains.summary(), "z[1]", 1, 1));
   EXPECT_TRUE(array_equal(isnan(chains["z"](all, all, 2)), chains["s"] > 0));
+}
+
+// The factor turns odds of 1 to 9 into even ones, and makes the runs that have it longer.
+TEST_F(Samplers, ParticlesMayDifferInTheirNumberOfObservations) {
+  const auto model = [](Model& m) {
+    m.observe("y", Normal(m.sample("a", Normal(0, 1)), 0.2), 1.0);
+    if (m.sample("b", Bernoulli(0.1)).item<bool>()) m.factor("f", std::log(9));
+  };
+  EXPECT_NEAR(
+      mean(sample(model, ParticleGibbs{.particles = 4}, quietly(1000, 10))["b"]).item<double>(),
+      0.5, 0.1);
+}
+
+// Only a share from 0 to 1 is valid, and its prior is flat there.
+TEST_F(Samplers, AnInvalidParameterOnlyRejectsAParticle) {
+  const auto model = [](Model& m) {
+    const Array share = m.sample("share", Uniform(-1, 2)), both = stack({share, 1 - share});
+    m.sample("side", Categorical(both));
+    m.sample("mixed", Mixture(both, Normal(arange(2), 1)));
+    m.sample("counts", Multinomial(3, both));
+  };
+  const auto rooted = [](Model& m) {
+    m.sample("flip", Bernoulli::from_logit(sqrt(m.sample("share", Uniform(-1, 1)))));
+  };
+  for (const Program& program : {Program(model), Program(rooted)})
+    EXPECT_TRUE(recovers(sample(program, ParticleGibbs{.particles = 8}, quietly(500, 10)).summary(),
+                         "share", 0.5, std::sqrt(1.0 / 12)));
 }
 
 // Talts et al. (2018): the rank of the truth among the posterior's draws is uniform.

@@ -96,6 +96,26 @@ TEST_F(Workflow, PredictsFromThePriorAndThePosterior) {
                "the factor \"f\"");
 }
 
+TEST_F(Workflow, PredictsNothingFromMissingInputsOrForeignDraws) {
+  const auto model = [](Model& m, const Array& x, bool is_masked) {
+    m.observe("y{", Bernoulli::from_logit(m.sample("b[0]", Normal(0, 1)) * x), ones({2}),
+              {.mask = is_masked ? !isnan(x) : Array()});
+  };
+  const Array x = array({1.0, nan});
+  const Chains sure({{"b[0]", full({1, 50}, 99.0)}});
+  for (const Chains& draws : {sure, load_stan_csv(save_stan_csv(folder / "fit.csv", sure))})
+    EXPECT_TRUE(is_near(mean(predict({model, x, true}, draws)["y{"], {0, 1}), x));
+  EXPECT_ERROR(predict({model, x, false}, sure), "\"y{\" has an invalid parameter");
+  EXPECT_ERROR(predict({model, x, true}, chains_of(ones({1, 5}))), "none of the model's unknowns");
+}
+
+TEST_F(Workflow, ANarrowPosteriorFarFromZeroKeepsItsDigits) {
+  const Chains chains = chains_of(1e6 + arange(101).reshape({1, 101}) / 100);
+  save_plots(folder / "far.html", chains);
+  for (const char* part : {" 1000000.5 ", " 1000000.95 ", ">1000000.5<"})
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, part, contents_of(folder / "far.html"));
+}
+
 Chains stored_example() {
   const Array cells = arange(2 * 3 * 2 * 3).reshape({2, 3, 2, 3}), each = arange(6).reshape({2, 3});
   return Chains({{"inner.sd", each / 7}, {"table", where(cells == 4, inf, cells + 0.5)}},

@@ -93,6 +93,15 @@ inline std::string element_name(std::string_view name, const Shape& shape, std::
   return fmt::format("{}{}{}", name, indices, shape.empty() ? "" : "]");
 }
 
+/// Stan's CSV has no quoting, and gives meanings to dots and to a double underscore at the end.
+inline std::string stan_name(std::string_view name) {
+  std::string text;
+  for (const unsigned char c : name)
+    text += std::isalnum(c) != 0 || c >= 0x80 ? static_cast<char>(c) : '_';
+  while (text.ends_with('_')) text.pop_back();
+  return text.empty() ? "x" : text;
+}
+
 /// The defaults inside a model, and around the work on its draws.
 struct ModelDefaults {
   DefaultDtypes dtypes{f64, i64};

@@ -168,12 +168,15 @@ std::ostream& operator<<(std::ostream& out, const Summary& summary) {
   out << fmt::format("{:<{}} {:>10} {:>10} {:>10} {:>10} {:>10} {:>9} {:>9} {:>9} {:>6}\n", "",
                      width, "mean", "sd", "5%", "50%", "95%", "mcse", "ess_bulk", "ess_tail",
                      "r_hat");
-  for (const SummaryRow& row : summary.rows())
-    out << fmt::format(
-        "{:<{}} {:>10.4g} {:>10.4g} {:>10.4g} {:>10.4g} {:>10.4g} {:>9.2g} {:>9.0f} {:>9.0f} "
-        "{:>6.3f}\n",
-        printable(row.name), width, row.mean, row.sd, row.q5, row.median, row.q95, row.mcse_mean,
-        row.ess_bulk, row.ess_tail, row.r_hat);
+  for (const SummaryRow& row : summary.rows()) {
+    const auto place = [&](double x) {
+      return fmt::format("{:>10.{}g}", x, digits_to_show(x, row.sd / 10, 4));
+    };
+    out << fmt::format("{:<{}} {} {:>10.4g} {} {} {} {:>9.2g} {:>9.0f} {:>9.0f} {:>6.3f}\n",
+                       printable(row.name), width, place(row.mean), row.sd, place(row.q5),
+                       place(row.median), place(row.q95), row.mcse_mean, row.ess_bulk, row.ess_tail,
+                       std::abs(row.r_hat));  // 0 / 0 would show as -nan
+  }
   for (const std::string& warning : summary.warnings()) out << "Warning: " << warning << '\n';
   return out;
 }

@@ -20,6 +20,13 @@ struct Series {
 void for_each_series(const Chains& chains,
                      FunctionRef<bool(const std::string& variable, Series series)> visit);
 
+/// Enough significant digits, and at least `least`, to show a change of `step` in `x`.
+inline int digits_to_show(double x, double step, int least) {
+  constexpr double most = 10;
+  const double needed = std::floor(std::log10(std::abs(x))) - std::floor(std::log10(step)) + 1;
+  return needed > least ? static_cast<int>(std::min(needed, most)) : least;
+}
+
 /// By linear interpolation.
 double quantile_of(const Vector& sorted, double p);
 /// The effective sample size for the mean, from the halves of the chains.

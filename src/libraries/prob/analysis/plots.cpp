@@ -40,13 +40,23 @@ struct Range {
   }
   [[nodiscard]] double share(double x) const { return (x / 2 - low / 2) / (high / 2 - low / 2); }
 
+  struct Tick {
+    double at;
+    std::string label;
+
+    // A long label must still fit in the margin.
+    [[nodiscard]] std::size_t font_size() const {
+      return std::min<std::size_t>(11, 80 / label.size());
+    }
+  };
   // At round numbers.
-  [[nodiscard]] impl::Vector ticks(double most) const {
+  [[nodiscard]] std::vector<Tick> ticks(double most) const {
     const double least = (high - low) / most, power = std::pow(10, std::floor(std::log10(least)));
     const double step = power * (least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
-    impl::Vector values;
+    std::vector<Tick> values;
     for (double i = std::ceil(low / step); i * step <= high && values.size() < 10; ++i)
-      values.push_back(i * step + 0.0);
+      values.push_back({i * step, fmt::format("{:.{}g}", i * step + 0.0,
+                                              impl::digits_to_show(i * step, step, 6))});
     return values;
   }
 };
@@ -68,14 +78,14 @@ class Panel {
         escaped(text));
   }
   void mark_across() {
-    for (const double x : across_.ticks(box_.width / 50))
-      add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="middle">{:.6g}</text>)", to_x(x),
-          box_.top + box_.height + 13, x);
+    for (const Range::Tick& tick : across_.ticks(box_.width / 50))
+      add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="middle" font-size="{}">{}</text>)",
+          to_x(tick.at), box_.top + box_.height + 13, tick.font_size(), tick.label);
   }
   void mark_up() {
-    for (const double y : up_.ticks(4))
-      add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="end">{:.6g}</text>)", box_.left - 4,
-          to_y(y) + 4, y);
+    for (const Range::Tick& tick : up_.ticks(4))
+      add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="end" font-size="{}">{}</text>)",
+          box_.left - 4, to_y(tick.at) + 4, tick.font_size(), tick.label);
   }
 
   using Points = std::vector<std::pair<double, double>>;
@@ -140,16 +150,32 @@ Panel::Points density_of(std::span<const double> chain, Range range) {
   return points;
 }
 
+// The share of each whole number, as the outline of a bar. Smoothing would fill the gaps.
+Panel::Points masses_of(std::span<const double> chain, Range range) {
+  std::map<double, double> shares;
+  for (const double x : chain)
+    if (std::isfinite(x)) shares[x] += 1 / static_cast<double>(chain.size());
+  const double half = std::min(0.4, (range.high - range.low) / 40);
+  Panel::Points points;
+  for (const auto& [x, share] : shares)
+    points.insert(points.end(),
+                  {{x - half, 0}, {x - half, share}, {x + half, share}, {x + half, 0}});
+  return points;
+}
+
 void draw_series(std::string& svg, const impl::Series& series, const impl::Vector& divergent,
                  double top) {
   constexpr double density_width = 280;
   const Range range = Range::of(series.values);
   const std::size_t length = series.length(), stride = (length + most_points - 1) / most_points;
+  const bool is_discrete =
+      range.high - range.low < 50 &&
+      std::ranges::none_of(series.values, [](double x) { return x > std::floor(x); });
   std::vector<Panel::Points> densities;
   double peak = 1e-300;
   for (std::size_t chain = 0; chain < series.chains; ++chain)
-    for (const auto& point : densities.emplace_back(
-             density_of(std::span(series.values).subspan(chain * length, length), range)))
+    for (const auto& point : densities.emplace_back((is_discrete ? masses_of : density_of)(
+             std::span(series.values).subspan(chain * length, length), range)))
       peak = std::max(peak, point.second);
 
   Panel density(svg, {margin, top, density_width, panel_height}, range, {0, 1.05 * peak});

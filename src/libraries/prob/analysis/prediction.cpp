@@ -1,5 +1,6 @@
 // Running a model once for each draw: to predict, or to score its data.
 #include "libraries/prob/analysis/draw_table.hpp"
+#include "libraries/prob/distributions/define.hpp"
 
 #include <cotan/prob/checking.hpp>
 
@@ -52,16 +53,21 @@ Chains for_each_draw(const Outline& outline, const Values& draws, std::int64_t c
 }
 
 Chains for_each_draw(const Outline& outline, const Chains& posterior, const Key& key, PerDraw run) {
+  std::set<std::string> unknowns;
+  for (const Slot& slot : outline.state.slots()) unknowns.insert({slot.name, stan_name(slot.name)});
   Values draws;
   for (const auto& [name, values] : posterior.variables())
-    if (outline.is_dynamic || outline.state.find(name) != nullptr)
-      draws[name] = values.astype(f64).to(cpu());
+    if (outline.is_dynamic || unknowns.contains(name)) draws[name] = values.astype(f64).to(cpu());
+  if (draws.empty() && !unknowns.empty())
+    fail("the draws have none of the model's unknowns, such as {:?}",
+         outline.state.slots()[0].name);
   return for_each_draw(outline, draws, posterior.chain_count(), posterior.draw_count(), key, run);
 }
 
 // False if the draw lacks it. A dynamic model's draws are padded with NaN.
 bool take_from(const Values& draw, Statement& statement, bool is_padded) {
-  const auto found = draw.find(statement.name);
+  auto found = draw.find(statement.name);
+  if (found == draw.end()) found = draw.find(stan_name(statement.name));  // it has been in a file
   if (found == draw.end()) return false;
   Array value = found->second;
   if (is_padded) {
@@ -82,7 +88,29 @@ bool take_from(const Values& draw, Statement& statement, bool is_padded) {
 struct Simulation {
   Statements kept;
   Array is_possible;
+  Statements all;  // as far as the run went
 };
+
+// Where data is missing its parameters may be too, and then only NaN can be predicted.
+Array simulated_value(const Statement& statement) {
+  if (!statement.mask.has_value()) return statement.value;
+  const Distribution& distribution = *statement.distribution;
+  return where(over_events(distribution.is_valid(), distribution), statement.value.astype(f64),
+               not_a_number);
+}
+
+void require_possible(const Statement& statement) {
+  if (!statement.is_possible.has_value()) return;
+  std::string message;
+  for (const char c :
+       statement.kind == Sort::rejection
+           ? fmt::format("this program rejects a draw, so it predicts nothing: {}", statement.name)
+           : fmt::format("with one of the draws, {:?} has an invalid parameter or lies outside its "
+                         "support, so nothing is predicted",
+                         statement.name))
+    message.append(c == '{' || c == '}' ? 2 : 1, c);
+  debug::check(statement.is_possible, {message, statement.location});
+}
 
 Simulation simulate(const Program& program, const Outline& outline, const Values& draw,
                     const Key& key) {
@@ -90,8 +118,6 @@ Simulation simulate(const Program& program, const Outline& outline, const Values
   const auto draw_anew = [&](Statement& each) {
     each.take_draw(random::fold_in(key, drawn.size()));
     drawn.insert(each.name);
-    // Where data is missing, its parameters may be too. A float can say so, with NaN.
-    if (each.support.is_discrete()) each.mask = {};
   };
   const auto unknown = [&](Statement& each) {
     if (!take_from(draw, each, outline.is_dynamic)) draw_anew(each);
@@ -100,13 +126,13 @@ Simulation simulate(const Program& program, const Outline& outline, const Values
   try {
     statements = run_model(
         program, {.unknown = unknown, .observation = draw_anew, .stops_early = outline.is_dynamic});
-  } catch (const Impossible&) {
-    return {{}, false};
+  } catch (const Impossible& impossible) {
+    return {{}, false, {impossible.statement}};
   }
-  Simulation simulation{{}, add_up(statements).is_possible};
+  Simulation simulation{{}, add_up(statements).is_possible, statements};
   for (const Statement& each : statements)
     if (each.kind == Sort::record || (each.kind != Sort::rejection && drawn.contains(each.name)))
-      simulation.kept.push_back(as_record(each, each.value));
+      simulation.kept.push_back(as_record(each, simulated_value(each)));
     else if (each.kind == Sort::factor && draw.empty())
       fail(
           "the model has the factor {:?}, so its prior cannot be drawn from directly. Sample a "
@@ -155,9 +181,7 @@ Chains predict(const Program& program, const Chains& posterior, const PredictOpt
   return for_each_draw(
       outline, posterior, random::key(options.seed), [&](const Values& draw, const Key& key) {
         Simulation simulation = simulate(program, outline, draw, key);
-        debug::check(simulation.is_possible,
-                     "a draw is rejected by this program, or gives it an invalid parameter, so it "
-                     "predicts nothing");
+        for (const Statement& each : simulation.all) require_possible(each);
         if (simulation.kept.empty())
           fail("the model observes and records nothing, so there is nothing to predict");
         return std::move(simulation.kept);

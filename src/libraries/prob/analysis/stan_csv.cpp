@@ -23,15 +23,6 @@ constexpr std::pair<std::string_view, std::string_view> stan_names[] = {
     {"tree_depth", "treedepth"}, {"leapfrogs", "n_leapfrog"},    {"divergent", "divergent"},
     {"energy", "energy"}};
 
-// The format has no quoting, and gives meanings to dots and to a double underscore at the end.
-std::string identifier(std::string_view name) {
-  std::string text;
-  for (const unsigned char c : name)
-    text += std::isalnum(c) != 0 || c >= 0x80 ? static_cast<char>(c) : '_';
-  while (text.ends_with('_')) text.pop_back();
-  return text.empty() ? "x" : text;
-}
-
 // The columns of one array, with its axes reversed so that they are in order.
 struct Block {
   std::string header;
@@ -69,8 +60,8 @@ std::vector<Block> blocks_of(const Chains& chains) {
   for (const auto& [ours, theirs] : stan_names)
     if (auto stat = stats.extract(std::string(ours)))
       add(stat.key(), std::string(theirs) + "__", stat.mapped());
-  for (const auto& [name, stat] : stats) add(name, identifier(name) + "__", stat);
-  for (const auto& [name, draws] : chains.variables()) add(name, identifier(name), draws);
+  for (const auto& [name, stat] : stats) add(name, stan_name(name) + "__", stat);
+  for (const auto& [name, draws] : chains.variables()) add(name, stan_name(name), draws);
   return blocks;
 }
 

@@ -102,7 +102,7 @@ Definition mixture(In weights, Dim count, const Components& components) {
   definition.draw = [=, event = definition.event_shape, of_each = components.draw](
                         const Key& key, const Shape& shape) {
     const auto [first, second] = random::split(key);
-    Array chosen = random::categorical(first, log(weights), {.shape = shape});
+    Array chosen = draw_category(first, log(weights), shape);
     for (std::size_t i = 0; i <= event.size(); ++i) chosen = chosen(ellipsis, none);
     const auto axis = static_cast<std::int64_t>(shape.size());
     return squeeze(

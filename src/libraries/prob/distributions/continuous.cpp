@@ -31,8 +31,10 @@ Standard standard_t(In df) {
     const Array far = betainc(df / 2, 0.5, df / (df + square(z))) / 2;
     const Array near = (1 - betainc(0.5, df / 2, square(z) / (df + square(z)))) / 2;
     const Array tail = where(abs(z) < 1, near, far);
+    // Where `df` swamps the square, Wallace's (1959) normal deviate is the more exact.
+    const Array deviate = sign(z) * sqrt((df - 0.5) * log1p(square(z) / df));
     return where(abs(z) < 1e-6, log(0.5 + z * exp(log_peak())),
-                 where(z < 0, log(tail), log1p(-tail)));
+                 where(df > 1e6, log_ndtr(deviate), where(z < 0, log(tail), log1p(-tail))));
   };
   return {[=](In z) { return log_peak() - (df + 1) / 2 * log1p(square(z) / df); }, log_cdf,
           [=](const Key& key, const Shape& shape) { return random::t(key, df, shape); }};
@@ -199,7 +201,7 @@ Definition beta_of(In a, In b) {
       .log_density = [=](In x) { return xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b); },
       .draw = [=](const Key& key, const Shape& shape) { return random::beta(key, a, b, shape); },
       .log_cdf = [=](In x) { return log(betainc(a, b, x)); },
-      .log_survival = [=](In x) { return log(betainc(b, a, 1 - x)); }};
+      .log_survival = [=](In x) { return log_beta_share(b, a, 1 - x, x); }};
 }
 
 }  // namespace

@@ -8,10 +8,13 @@ using namespace impl;
 
 Array log_choose(In n, In k) { return -betaln(n - k + 1, k + 1) - log1p(n); }
 
+// The logarithm of a (a + 1) ... (a + k - 1) / k!, which keeps its digits however large `a` is.
+Array log_rising(In a, In k) { return -betaln(a, k + 1) - log(a + k); }
+
 // `count * logs`, but 0 for no count even if the logarithm is -inf.
 Array times_log(In count, In logs) { return where(count == 0, 0, count * logs); }
 
-// An invalid rate must not raise, as a sampler only rejects it.
+// An invalid rate must not raise, as a sampler only rejects it. One whose draws do not fit does.
 Array draw_poisson(const Key& key, In rate, const Shape& shape) {
   return random::poisson(key, where(rate >= 0 && rate < infinity, rate, 0), shape);
 }
@@ -36,19 +39,22 @@ Definition bernoulli_logit(In logit) {
   return definition;
 }
 
-Definition binomial(In n, In p) {
+// `q` is `1 - p`.
+Definition successes(In n, In p, In q) {
   return {.name = "Binomial",
           .parameters = {{"trials", n, integers(0)}, {"p", p, unit_interval}},
           .support = integers(0, n),
           .log_density = [=](In x) { return log_choose(n, x) + xlogy(x, p) + xlog1py(n - x, -p); },
           .draw = [=](const Key& key,
                       const Shape& shape) { return random::binomial(key, n, p, shape); },
-          .log_cdf = [=](In x) { return log(betainc(n - x, x + 1, 1 - p)); },
-          .log_survival = [=](In x) { return log(betainc(x + 1, n - x, p)); }};
+          .log_cdf = [=](In x) { return log_beta_share(n - x, x + 1, q, p); },
+          .log_survival = [=](In x) { return log_beta_share(x + 1, n - x, p, q); }};
 }
 
+Definition binomial(In n, In p) { return successes(n, p, 1 - p); }
+
 Definition binomial_logit(In n, In logit) {
-  Definition definition = binomial(n, sigmoid(logit));
+  Definition definition = successes(n, sigmoid(logit), sigmoid(-logit));
   definition.parameters.back() = {"logit", logit};
   definition.log_density = [=](In x) {
     return log_choose(n, x) + times_log(x, log_sigmoid(logit)) +
@@ -59,7 +65,7 @@ Definition binomial_logit(In n, In logit) {
 
 Definition beta_binomial(In n, In a, In b) {
   const auto log_mass = [=](In x) {
-    return log_choose(n, x) + betaln(x + a, n - x + b) - betaln(a, b);
+    return log_rising(a, x) + log_rising(b, n - x) - log_rising(a + b, n);
   };
   const auto log_tail = [=](In x, bool is_upper) {
     const auto add = [&](In k, In total) {
@@ -94,7 +100,7 @@ Definition poisson(In rate) {
 }
 
 Definition poisson_log(In log_rate) {
-  Definition definition = poisson(exp(log_rate));
+  Definition definition = poisson(minimum(exp(log_rate), 1e38));  // infinity would be invalid
   definition.parameters = {{"log_rate", log_rate}};
   definition.log_density = [=](In x) {
     return times_log(x, log_rate) - exp(log_rate) - lgamma(x + 1);
@@ -108,16 +114,16 @@ Definition gamma_poisson(In a, In odds, std::vector<Distribution::Parameter> par
     const auto [first, second] = random::split(key);
     return draw_poisson(second, odds * random::gamma(first, a, shape), shape);
   };
-  return {.name = "NegativeBinomial",
-          .parameters = std::move(parameters),
-          .support = integers(0),
-          .log_density =
-              [=](In x) {
-                return xlogy(x, odds) - (a + x) * log1p(odds) - betaln(a, x + 1) - log(a + x);
-              },
-          .draw = draw,
-          .log_cdf = [=](In x) { return log(betainc(a, x + 1, 1 / (1 + odds))); },
-          .log_survival = [=](In x) { return log(betainc(x + 1, a, odds / (1 + odds))); }};
+  return {
+      .name = "NegativeBinomial",
+      .parameters = std::move(parameters),
+      .support = integers(0),
+      .log_density =
+          [=](In x) { return xlogy(x, odds) - (a + x) * log1p(odds) + log_rising(a, x); },
+      .draw = draw,
+      .log_cdf = [=](In x) { return log_beta_share(a, x + 1, 1 / (1 + odds), odds / (1 + odds)); },
+      .log_survival =
+          [=](In x) { return log_beta_share(x + 1, a, odds / (1 + odds), 1 / (1 + odds)); }};
 }
 
 Definition negative_binomial(In a, In rate) {
@@ -154,8 +160,7 @@ Definition categories(In logs, Distribution::Parameter parameter) {
       .parameters = {std::move(parameter)},
       .support = integers(0, logs.shape(-1) - 1),
       .log_density = [=](In x) { return entry_at(logs, x); },
-      .draw = [=](const Key& key,
-                  const Shape& shape) { return random::categorical(key, logs, {.shape = shape}); },
+      .draw = [=](const Key& key, const Shape& shape) { return draw_category(key, logs, shape); },
       .log_cdf = [=](In x) { return log_share(arange(logs.shape(-1)) <= x(ellipsis, none)); },
       .log_survival = [=](In x) { return log_share(arange(logs.shape(-1)) > x(ellipsis, none)); }};
 }
@@ -167,7 +172,10 @@ Definition categorical(In p) {
 
 Definition categorical_logits(In logits) {
   require_vectors("the logits of Categorical", logits, 1);
-  return categories(log_softmax(logits), {"logits", logits, real, 1});
+  const Array logs = log_softmax(logits);
+  Definition definition = categories(logs, {"logits", logits, real, 1});
+  definition.parameters.push_back({"log_softmax(logits)", logs, real, 1});  // infinities make NaN
+  return definition;
 }
 
 Definition ordered_logistic(In predictor, In cuts) {

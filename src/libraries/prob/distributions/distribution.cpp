@@ -38,7 +38,7 @@ Array log_tail(const Distribution& distribution, const Array& point, bool is_upp
   const Array is_below = support.is_discrete() ? x < lower : x <= lower;
   const Array tail = where(is_below, is_upper ? 0 : -infinity,
                            where(x >= upper, is_upper ? -infinity : 0, inside));
-  return where(distribution.is_valid(), tail, not_a_number);
+  return where(meets_bounds(distribution) && !isnan(x), tail, not_a_number);
 }
 
 // Doubles are in the order of these integers, and back.
@@ -64,11 +64,24 @@ bool is_whole_line(const Constraint& set) {
 }
 
 Array meets_constraint(const Distribution::Parameter& parameter) {
-  if (is_whole_line(parameter.constraint)) return true;
-  Array holds = parameter.constraint.contains(parameter.value);
+  Array holds = is_whole_line(parameter.constraint)
+                    ? !isnan(parameter.value)
+                    : parameter.constraint.contains(parameter.value);
   for (int i = parameter.constraint.event_ndim(); i < event_ndim_of(parameter); ++i)
     if (holds.ndim() > 0) holds = all(holds, -1);
   return holds;
+}
+
+Array meets_bounds(const Distribution& distribution) {
+  Array valid = true;
+  for (const Distribution::Parameter& parameter : distribution.definition().parameters)
+    if (!is_whole_line(parameter.constraint)) valid = valid && meets_constraint(parameter);
+  return valid;
+}
+
+Array over_events(Array x, const Distribution& distribution) {
+  for (std::size_t i = 0; i < distribution.event_shape().size(); ++i) x = x(ellipsis, none);
+  return x;
 }
 
 Shape batch_for(const Distribution& distribution, const Shape& shape) {
@@ -97,6 +110,17 @@ Array log_density_or_outside(const Distribution& distribution, const Array& x) {
   return where(distribution.support().contains(x), density, -infinity);
 }
 
+Array draw_category(const Key& key, const Array& logits, const Shape& shape) {
+  constexpr double never = -1e30;
+  return random::categorical(key, where(logits > never, logits, never), {.shape = shape});
+}
+
+// Rounding costs the direct form about eps / rest, and the complement eps over its result.
+Array log_beta_share(const Array& a, const Array& b, const Array& x, const Array& rest) {
+  const Array other = betainc(b, a, rest);
+  return where(rest < 0.5 && (1 - other > rest || x == 1), log1p(-other), log(betainc(a, b, x)));
+}
+
 Array log1m_exp(const Array& x) {
   return where(x > -std::numbers::ln2, log(-expm1(x)), log1p(-exp(x)));
 }
@@ -119,7 +143,7 @@ Array solve_tail(const Distribution& distribution, const Array& level, const Arr
   };
   const Array x =
       to_double(fori_loop(0, 64, halve, Bracket{to_bits(-infinity), to_bits(infinity)}).second);
-  if (distribution.support().is_discrete()) return x;
+  if (distribution.support().is_discrete()) return where(x == 0, 0, x);  // and not -0
 
   const Array residual = excess(x), slope = stop_gradient(exp(distribution.log_prob(x) - level));
   const Array change = (residual - stop_gradient(residual)) / slope;
@@ -153,14 +177,14 @@ Array Distribution::is_valid(Location location) const {
   const CallSite site(location);
   Array valid = true;
   for (const Parameter& parameter : definition_->parameters)
-    if (!is_whole_line(parameter.constraint)) valid = valid && meets_constraint(parameter);
+    valid = valid && meets_constraint(parameter);
   return valid;
 }
 
 Array Distribution::log_prob(Operand point) const {
   const CallSite site(point.location);
   const Array x = checked_point(*this, point.array);
-  Array is_known = is_valid();
+  Array is_known = meets_bounds(*this);
   if (!is_whole_line(support())) {
     Array is_number = !isnan(x);
     for (std::size_t i = 0; i < event_shape().size(); ++i) is_number = all(is_number, -1);
@@ -172,13 +196,12 @@ Array Distribution::log_prob(Operand point) const {
 Array Distribution::sample(const Key& key, const Shape& shape, Location location) const {
   const CallSite site(location);
   const Array drawn = draw_unchecked(*this, key, batch_for(*this, shape));
-  Array valid = is_valid();
+  const Array valid = is_valid();
   if (support().is_discrete()) {
     debug::check(valid, "a discrete distribution with an invalid parameter cannot be sampled");
     return drawn;
   }
-  for (std::size_t i = 0; i < event_shape().size(); ++i) valid = valid(ellipsis, none);
-  return where(valid, drawn, not_a_number);
+  return where(over_events(valid, *this), drawn, not_a_number);
 }
 
 Array Distribution::cdf(Operand x) const { return exp(log_cdf(std::move(x))); }
@@ -196,7 +219,11 @@ Array Distribution::log_survival(Operand x) const {
 Array Distribution::quantile(Operand chance) const {
   const CallSite site(chance.location);
   const Array p = as_floats(chance.array, f64);
-  Array x = solve_tail(*this, where(p > 0.5, log1p(-p), log(p)), p > 0.5);
+  // A chance that is on a step of the CDF must not miss that step by rounding.
+  const bool is_wide = chance.array.dtype() == f64 || detail::is_weak_scalar(chance.array);
+  const Array margin = (is_wide ? 0x1p-51 : 0x1p-22) * p + 1e-12 * minimum(p, 1 - p);
+  const Array aim = support().is_discrete() ? p - margin : p;
+  Array x = solve_tail(*this, where(aim > 0.5, log1p(-aim), log(aim)), aim > 0.5);
   x = where(p == 0, support().lower().has_value() ? support().lower() : Array(-infinity), x);
   x = where(p == 1, support().upper().has_value() ? support().upper() : Array(infinity), x);
   return where(is_valid() && p >= 0 && p <= 1, x, not_a_number)

@@ -57,7 +57,10 @@ Routine& Population::compiled() {
   const auto [stages, count] = stages_of(problem->outline, bench_.is_selected);
   stage_count_ = count;
   std::string name = "redraw ";
-  for (const auto& entry : stages) name += fmt::format("{:?}", entry.first);
+  for (const auto& [unknown, stage] : stages) {
+    name += fmt::format("{:?}", unknown);
+    last_draw_ = std::max(last_draw_, stage);
+  }
 
   const auto body = [problem, stages = stages](const List& inputs) {
     const Layout& layout = problem->only.layout;
@@ -91,6 +94,7 @@ void Population::redraw(Particle& particle, std::size_t stage) {
   state.structure = &bench_.structures.problem.only;
   state.values.resize(state.layout().size());
   particle.log_weights.resize(stage_count_);
+  particle.last_draw = last_draw_;
   old_values_ = state.values;
   routine.run({old_values_, static_cast<double>(stage), bench_.generator.seed()},
               {state.values, particle.log_weights});
@@ -99,11 +103,12 @@ void Population::redraw(Particle& particle, std::size_t stage) {
 void Population::redraw_eagerly(Particle& particle, std::size_t stage) {
   Vector& weights = particle.log_weights;
   weights.assign(1, 0.0);
+  particle.last_draw = 0;
   const auto choose = [&](Statement& each) {
     const Slot* old = weights.size() <= stage ? particle.state.layout().find(each.name) : nullptr;
-    if (!bench_.is_selected(each.name))
-      bystanders_.choose(each, bench_.generator);
-    else if (old != nullptr)
+    if (!bench_.is_selected(each.name)) return bystanders_.choose(each, bench_.generator);
+    particle.last_draw = weights.size() - 1;
+    if (old != nullptr)
       each.value = old->read(particle.state.values);
     else
       each.take_draw(bench_.generator.key());
@@ -145,9 +150,15 @@ void Population::filter(std::size_t count, const State* reference) {
     return std::ranges::any_of(
         particles, [&](const Particle& each) { return stage < each.log_weights.size(); });
   };
+  // Whether to resample must not depend on later draws, which the survivors keep. The number of
+  // stages left may, but whether there is a next draw at all cannot.
+  const auto draws_after = [&](std::size_t stage) {
+    return std::ranges::any_of(particles,
+                               [&](const Particle& each) { return stage < each.last_draw; });
+  };
   for (std::size_t stage = 0; has_stage(stage); ++stage) {
     for (std::size_t i = 0; i < count; ++i) log_weights[i] += particles[i].log_weight(stage);
-    if (has_stage(stage + 2) && effective_count(log_weights) < static_cast<double>(count) / 2)
+    if (draws_after(stage) && effective_count(log_weights) < static_cast<double>(count) / 2)
       resample(stage + 1, reference != nullptr);
   }
   log_evidence += log_mean_exp(log_weights);

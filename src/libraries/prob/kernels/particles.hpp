@@ -11,7 +11,8 @@ namespace cotan::prob::impl {
 
 struct Particle {
   State state;
-  Vector log_weights;  // of each stage
+  Vector log_weights;         // of each stage
+  std::size_t last_draw = 0;  // the last stage that draws an unknown
 
   [[nodiscard]] double log_weight(std::size_t stage) const {
     return stage < log_weights.size() ? log_weights[stage] : 0;
@@ -42,7 +43,7 @@ class Population {
   const Workbench bench_;
   Bystanders bystanders_;
   Routine* routine_ = nullptr;
-  std::size_t stage_count_ = 0;
+  std::size_t stage_count_ = 0, last_draw_ = 0;
   Vector old_values_;
 };
 

@@ -11,6 +11,26 @@ std::string identity_of(const Statement& statement) {
          statement.name;
 }
 
+std::string why_unusable(const Problem& problem, const State& state) {
+  const Array values = array(state.values);
+  for (const Statement& statement : problem.run_at(state.layout(), values))
+    if (const auto fault = fault_of(statement)) return *fault;
+  const auto density = [&](const Array& at) {
+    return add_up(problem.run_at(state.layout(), at)).log_joint().astype(f64);
+  };
+  try {
+    const Array is_finite = isfinite(grad(density)(values));
+    for (const Slot& slot : state.layout().slots())
+      if (!slot.is_discrete() && !all(slot.read(is_finite)).item<bool>())
+        return fmt::format(
+            "the gradient for {:?} is not finite. NaN in a matrix product does that, even under a "
+            "mask",
+            slot.name);
+  } catch (const Error&) {  // the model may have no reverse derivative
+  }
+  return "the gradient is not finite, or an unknown is on the edge of its support";
+}
+
 }  // namespace
 
 Routine& Structure::routine(const std::string& name, const Routine::Body& body,
@@ -20,7 +40,8 @@ Routine& Structure::routine(const std::string& name, const Routine::Body& body,
 }
 
 Statements Problem::run_at(const Layout& layout, const Array& values,
-                           const std::function<bool(Statement&)>& instead) const {
+                           const std::function<bool(Statement&)>& instead,
+                           const decltype(Handler::unmatched)& unmatched) const {
   const auto take = [&](Statement& each) {
     const Slot* slot = layout.find(each.name);
     if (slot == nullptr || !slot->holds(each))
@@ -30,8 +51,9 @@ Statements Problem::run_at(const Layout& layout, const Array& values,
           each.name);
     if (!instead || !instead(each)) each.value = slot->read(values);
   };
-  return run_model(program,
-                   {.unknown = take, .checks_data = outline.is_dynamic && !can_read(values)});
+  return run_model(program, {.unknown = take,
+                             .unmatched = unmatched,
+                             .checks_data = outline.is_dynamic && !can_read(values)});
 }
 
 State Structures::state_of(const Statements& statements) {
@@ -85,12 +107,7 @@ State Structures::start(Generator& generator, FunctionRef<bool(const State&)> is
     if (is_usable(state)) return state;
   } while (++tries < most_starts && is_random);
 
-  std::string cause = "the gradient of the log density is not finite";
-  for (const Statement& statement : replay(state))
-    if (const auto fault = fault_of(statement)) {
-      cause = *fault;
-      break;
-    }
+  const std::string cause = why_unusable(problem, state);
   if (!is_random) fail("at the start that was given, {}", cause);
   fail(
       "none of {} starting points has a finite density and gradient. At the last, {}. If the model "

@@ -47,7 +47,8 @@ struct Problem {
   /// For a routine's body: a run in which the unknowns have the values that `layout` finds.
   /// `instead` may choose another, and then says so.
   Statements run_at(const Layout& layout, const Array& values,
-                    const std::function<bool(Statement&)>& instead = {}) const;
+                    const std::function<bool(Statement&)>& instead = {},
+                    const decltype(Handler::unmatched)& unmatched = {}) const;
 
   const Program program;
   const Outline outline;

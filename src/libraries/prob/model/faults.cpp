@@ -46,11 +46,8 @@ std::optional<std::string> fault_of_parameters(const Statement& statement) {
   const Definition& definition = statement.distribution->definition();
   for (const Distribution::Parameter& parameter : definition.parameters) {
     if (!can_read(parameter.value)) continue;
-    Distribution::Parameter checked = parameter;
-    if (is_whole_line(parameter.constraint))
-      checked = {"", !isnan(parameter.value), positive, parameter.event_ndim};
-    if (const auto where = first_failing(parameter.name, parameter.value, meets_constraint(checked),
-                                         statement.mask))
+    if (const auto where = first_failing(parameter.name, parameter.value,
+                                         meets_constraint(parameter), statement.mask))
       return fmt::format("the {} of {:?} has the invalid parameter {}: it must be {}",
                          definition.name, statement.name, *where, to_string(parameter.constraint));
   }

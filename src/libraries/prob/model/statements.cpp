@@ -23,6 +23,14 @@ Array unwrapped(const Array& x) { return x.has_value() ? squeeze(x, 0) : x; }
 
 Array both(const Array& a, const Array& b) { return a.has_value() ? a && b : b; }
 
+// A masked vector or matrix may hold NaN, which a solve would spread to every gradient.
+Array without_masked(const Statement& statement, const Array& x) {
+  const Shape& event = statement.distribution->event_shape();
+  if (!statement.mask.has_value() || event.empty() || statement.support.is_discrete()) return x;
+  const Array member = statement.support.constrain(zeros({statement.free_size()}), x.shape()).value;
+  return where(over_events(statement.mask, *statement.distribution), x, member);
+}
+
 void score(Statement& statement) {
   const bool is_weighed = statement.kind == Says::unknown || statement.kind == Says::observation;
   if (!is_weighed) return;
@@ -34,7 +42,10 @@ void score(Statement& statement) {
     const Distribution& distribution = *statement.distribution;
     const Shape batch =
         without_last(statement.shape, static_cast<int>(distribution.event_shape().size()));
-    const Array density = distribution.definition().log_density(x);
+    const Array density = distribution.definition().log_density(without_masked(statement, x));
+    // A whole number that is drawn does not show that a parameter was NaN.
+    const Array is_valid =
+        statement.is_drawn ? distribution.is_valid() : meets_bounds(distribution);
     if (!broadcasts_to(density.shape(), batch))
       fail(
           "the .log_density of {} must give one number for each event of {:?}: the shape {}, not "
@@ -44,9 +55,9 @@ void score(Statement& statement) {
     statement.log_prob = broadcast_to(density, batch);
     if (statement.mask.has_value()) {
       statement.log_prob = where(statement.mask, statement.log_prob, 0);
-      holds = !statement.mask || both(holds, distribution.is_valid());
+      holds = !statement.mask || both(holds, is_valid);
     } else {  // each is reduced alone, as those of data are then checked only once
-      holds = both(holds.has_value() ? all(holds) : holds, all(distribution.is_valid()));
+      holds = both(holds.has_value() ? all(holds) : holds, all(is_valid));
     }
   }
   if (holds.has_value()) statement.is_possible = all(holds);
@@ -84,6 +95,11 @@ class detail::ModelRun {
     Array value;
     if (fixed != program_.fixed_.end()) {
       statement.take_given(unwrapped(fixed->second));
+      if (handler_.checks_data) {  // it may lie outside the support, but must not be rounded
+        statement.distribution.reset();
+        statement.support = is_discrete ? integers() : interval(-infinity, infinity);
+        if (const auto fault = known_fault_of(statement)) throw Error("the fixed " + *fault);
+      }
       value = statement.value;
     } else {
       if (observed != program_.observed_.end()) {
@@ -272,7 +288,7 @@ void Statement::take_draw(const Key& key) {
     fail("{:?} is flat, so it cannot be drawn from its prior. Give it a proper one", name);
   value = draw_unchecked(*distribution, key,
                          without_last(shape, static_cast<int>(distribution->event_shape().size())));
-  is_inside = true;
+  is_inside = is_drawn = true;
 }
 
 void Statement::take_any(const Array& zero) {

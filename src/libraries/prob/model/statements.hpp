@@ -19,6 +19,7 @@ struct Statement {
   std::optional<Distribution> distribution = {};
   Array value = {}, mask = {};
   bool is_inside = false;  // the support, by construction
+  bool is_drawn = false;   // from its distribution
 
   // Each of these is empty where there is nothing to say.
   Array log_jacobian = {};

@@ -95,7 +95,13 @@ void Run::keep(const State& state, Stats seen) {
   const bool needs_density = std::isnan(seen.log_density);
   double log_density = 0;
   if (structures_.is_dynamic()) {
-    const Statements statements = structures_.replay(state);
+    std::set<std::string> still_unmet;
+    const auto note = [&](const std::string& name) {
+      if (stats.empty() || unmet.contains(name)) still_unmet.insert(name);
+    };
+    const Statements statements =
+        structures_.problem.run_at(state.layout(), array(state.values), {}, note);
+    unmet = std::move(still_unmet);
     draws.add_run(draw_layout(statements), statements);
     log_density = add_up(statements).log_joint().item<double>();
   } else {

@@ -4,6 +4,8 @@
 #include "libraries/prob/analysis/draw_table.hpp"
 #include "libraries/prob/kernels/kernel.hpp"
 
+#include <set>
+
 namespace cotan::prob::impl {
 
 class Run {
@@ -21,6 +23,8 @@ class Run {
 
   DrawTable draws;
   std::vector<Stats> stats;  // of each draw
+  /// What the program conditions, fixes or starts, and no draw has had.
+  std::set<std::string> unmet;
 
  protected:
   /// Unless `seen` has the log density, that is computed too.

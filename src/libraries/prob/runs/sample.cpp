@@ -51,6 +51,14 @@ Chains collect(std::vector<std::unique_ptr<Run>> runs) {
   return Chains(DrawTable::join(tables, length), std::move(stats));
 }
 
+// No one run shows that a name is misspelt, where the unknowns come and go.
+void warn_of_unmet(const std::vector<std::unique_ptr<Run>>& runs) {
+  for (const std::string& name : runs[0]->unmet)
+    if (std::ranges::all_of(runs, [&](const auto& run) { return run->unmet.contains(name); }))
+      std::cerr << fmt::format(
+          "cotan: no draw has an unknown named {:?}, to condition, fix or start\n", name);
+}
+
 template <class Method>
 Chains sample_with(const Program& program, const Method& method, const SamplingOptions& options) {
   if constexpr (std::is_convertible_v<Method, Kernel>) {
@@ -63,6 +71,7 @@ Chains sample_with(const Program& program, const Method& method, const SamplingO
     for (std::int64_t chain = 0; chain < options.chains; ++chain)
       runs.push_back(make_run(method, problem, options, chain));
     run_side_by_side(runs, workers, options);
+    if (options.warn) warn_of_unmet(runs);
     return collect(std::move(runs));
   }
 }
