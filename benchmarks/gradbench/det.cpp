@@ -6,6 +6,8 @@ namespace {
 
 /// Up to this size, the expansion is straight-line code.
 constexpr int largest_unrolled = 4;
+/// The gradient expands minors of this size again, as a tape of them all grows factorially.
+constexpr int recomputed = 8;
 
 Array expand_unrolled(const Array& matrix, int row, const std::vector<int>& columns) {
   if (columns.size() == 1) return matrix(row, columns[0]);
@@ -27,7 +29,8 @@ Array expand(const Array& matrix) {
     const Array rest = matrix(slice(1, none));
     const Array minor =
         ct::where(ct::arange(size - 1) < j, rest(all, slice(none, -1)), rest(all, slice(1, none)));
-    return total + (1 - j % 2 * 2) * matrix(0, j) * expand(minor);
+    const Array value = size - 1 == recomputed ? ct::checkpoint(expand)(minor) : expand(minor);
+    return total + (1 - j % 2 * 2) * matrix(0, j) * value;
   };
   return ct::fori_loop(0, size, add_term, ct::scalar(0.0));
 }

@@ -42,7 +42,7 @@ Array posed_vertices(const Array& pose, const Hand& hand) {
       {pose(0), pose(1), pose(2)},
       {ct::where(hand.is_mirrored > 0, -1, 1) * moves(all, 0), moves(all, 1), moves(all, 2)});
   const Array shares = hand.influences(all, all, none) * hand.vertices(all, none);
-  return ct::tensordot(shares, ct::stack({x, y, z}, 2), 2) + pose(slice(3, 6));
+  return ct::tensordot(ct::stack({x, y, z}), ct::moveaxis(shares, 0, 2), 2).T() + pose(slice(3, 6));
 }
 
 Array point_errors(const Array& pose, const Array& places, const Hand& hand,
