@@ -11,6 +11,9 @@ foreach(program workloads scalar_workloads loop_scaling graph_scaling)
   target_link_libraries(${program} PRIVATE measuring)
 endforeach()
 add_executable(add_two_arrays add_two_arrays.cpp)
+add_executable(sweep sweep.cpp measure.cpp)
+add_executable(limits limits.cpp)
+target_compile_options(limits PRIVATE -O2 -ffp-contract=fast)
 
 if(TARGET gpt2_parts AND TARGET resnet_parts)
   add_executable(models models.cpp measure.cpp)
@@ -28,6 +31,8 @@ add_executable(gpu_limits
   gpu_limits/report.cpp)
 target_include_directories(gpu_limits PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gpu_limits PRIVATE fmt::fmt)
+
+add_subdirectory(gradbench)
 
 # compare.py times this compiler on add_two_arrays.cpp.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compiler.txt ${CMAKE_CXX_COMPILER})

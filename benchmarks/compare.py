@@ -13,7 +13,10 @@ from pathlib import Path
 from results import (
     PEER_TITLES,
     VARIANTS,
+    WORK,
     Result,
+    aligned,
+    by_peer,
     disagreements,
     gpu_verdict,
     original,
@@ -24,7 +27,12 @@ from results import (
 HERE = Path(__file__).resolve().parent
 Command = list[str | Path]
 
-SKIPPED = {("torch", "ode_grad")}  # it has no adaptive solver of its own
+SKIPPED = {
+    ("torch", "ode_grad"),  # it has no adaptive solver of its own
+    ("torch.compile", "ode_grad"),
+    ("torch.compile", "scan_grad"),  # it would unroll 10,000 steps
+    *(("torch.compile", name) for name in ("eager", "sort", "embedding_grad")),  # as in eager
+}
 # In eager PyTorch each call is over 100,000 launches, and timing it would take minutes. A host
 # with a GPU need not have Diffrax.
 SKIPPED_ON_GPU = {("torch", "scan_grad"), ("jax", "ode_grad")}
@@ -82,7 +90,7 @@ def peer_commands(device: str, names: Sequence[str]) -> dict[str, Command]:
         skipped = SKIPPED if kind == "cpu" else SKIPPED | SKIPPED_ON_GPU
         kept = [name for name in names if (peer, name) not in skipped]
         command += kept if kind == "cpu" else ["--gpu", index, *kept]
-        if kept and (kind == "cpu" or starts_on_gpu(title, command)):
+        if kept and (kind == "cpu" or (peer != "torch.compile" and starts_on_gpu(title, command))):
             commands[title] = command
     return commands
 
@@ -130,6 +138,40 @@ def small_program_costs(programs: Path) -> dict[str, float]:
         "a + b: start-up": best_wall_time(20, programs / "add_two_arrays"),
         "a + b: compile": best_wall_time(3, compiler, *flags, HERE / "add_two_arrays.cpp"),
     }
+
+
+def peak_memory(*command: str | Path) -> int:
+    process = subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"bench: `{' '.join(map(str, command))}` failed")
+    return usage.ru_maxrss * 1024
+
+
+def memory_table(workloads: Path, names: Sequence[str]) -> str:
+    """What a first step adds to the peak of a process that has only compiled `call`."""
+    jax: Command = [sys.executable, HERE / "peers" / "workloads.py", "jax"]
+    commands: list[Command] = [[workloads, "--once"], [*jax, "--once"]]
+    idle = [peak_memory(*command, "call") for command in commands]
+    rows = [["peak memory", "cotan", "JAX"]]
+    for name in names:
+        peaks = (peak_memory(*command, name) - base for command, base in zip(commands, idle))
+        rows.append([name, *(f"{peak / 2**20:.1f} MiB" for peak in peaks)])
+    return "\n".join(aligned(rows))
+
+
+def limits_table(limits: Path, results: Sequence[Result], names: Sequence[str]) -> str:
+    """How near each workload comes to the limit that bounds it."""
+    sizes = [str(WORK[name].bytes) for name in names]
+    peak, *bandwidths = map(float, output_of(limits, *sizes).split())
+    rows = [["share of a limit", "bound by", "which is", "share"]]
+    for name, bandwidth in zip(names, bandwidths):
+        least_s, bound, rate = max(
+            (WORK[name].multiply_adds / peak, "arithmetic", f"{2 * peak / 1e9:.0f} GFLOP/s"),
+            (WORK[name].bytes / bandwidth, "copying", f"{bandwidth / 1e9:.0f} GB/s"),
+        )
+        rows.append([name, bound, rate, f"{least_s / by_peer(results, name)['cotan'].best_s:.0%}"])
+    return "\n".join(aligned(rows))
 
 
 def main() -> None:
@@ -180,6 +222,10 @@ def main() -> None:
         )
         if others := [name for name in scalar + names if name not in plain]:
             tables.append(rivals_table(results, others))
+        if device == "cpu" and (bounded := [name for name in plain if name in WORK]):
+            tables.append(limits_table(programs / "limits", results, bounded))
+        if device == "cpu" and (steps := [name for name in plain if name.endswith("_step")]):
+            tables.append(memory_table(workloads, steps))
         if device != "cpu":
             tables = [description, *tables, gpu_verdict(results)]
         print(*tables, sep="\n\n")

@@ -5,7 +5,7 @@
 #include <limits>
 
 double best_time(const std::function<void(long)>& repeat) {
-  constexpr double batch_s = 0.005, measure_s = 1.5;
+  constexpr double batch_s = 0.005;
   const auto time = [&](long calls) {
     const Clock::time_point start = Clock::now();
     repeat(calls);
@@ -15,7 +15,7 @@ double best_time(const std::function<void(long)>& repeat) {
   const double one_call = std::max(std::min(time(1), time(1)), 1e-8);  // a coarse clock may say 0
   const long batch = std::max(1L, static_cast<long>(batch_s / one_call));
   double best = std::numeric_limits<double>::infinity(), total = 0;
-  for (int batches = 0; batches < 3 || total < measure_s; ++batches) {
+  for (int batches = 0; batches < 3 || total < measuring_s; ++batches) {
     const double seconds = time(batch);
     best = std::min(best, seconds);
     total += seconds;

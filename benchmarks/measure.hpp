@@ -20,6 +20,9 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// How long `best_time` goes on.
+inline double measuring_s = 1.5;
+
 // The best time per call, where `repeat(n)` makes n calls.
 double best_time(const std::function<void(long)>& repeat);
 

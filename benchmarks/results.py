@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-PEER_TITLES = {"jax": "JAX", "torch": "PyTorch"}
+PEER_TITLES = {"jax": "JAX", "torch": "PyTorch", "torch.compile": "compiled"}
 NOT_JITTED = {"eager"}  # their first calls compile no program, so there is nothing to compare
 
 # These are another workload, run in another way. Each is held against this peer's run of that one.
@@ -34,6 +34,33 @@ class Result:
     best_s: float
     check: float
     norm: float
+
+
+@dataclass(frozen=True)
+class Work:
+    """The least that a workload must do."""
+
+    bytes: int  # of its arguments and results
+    multiply_adds: int = 0  # in its products; one in f64 counts as two
+
+
+# No limit of the machine applies to the rest, which are chains of small dependent steps.
+WORK = {
+    "gelu": Work(8 * 2**22),
+    "softmax": Work(8 * 2048 * 1024),
+    "layernorm_grad": Work(8 * 2048 * 768),
+    "matmul_1024": Work(12 * 1024**2, 1024**3),
+    "matmul_64": Work(12 * 64**2, 64**3),
+    "mlp_step": Work(2_282_576, 128 * (2 * 784 * 256 + 3 * 256 * 128 + 3 * 128 * 10)),
+    "cnn_step": Work(364_624, 64 * (2 * 784 * 9 * 16 + 3 * 196 * 144 * 32 + 3 * 15680)),
+    "transformer_step": Work(7_348_224, 3 * 1024 * 256 * 3072 + 32 * 6 * 128**2 * 64 // 2),
+    "attention_grad": Work(24 * 2048 * 256, 4 * 6 * 2048**2 * 64 // 2),
+    "cumsum": Work(8 * 10**6),
+    "embedding_grad": Work(8 * 10**6),
+    "hessian": Work(8 * 100**2),
+    "per_example_grads": Work(8 * 1024 * 256),
+    "gp_grad": Work(16 * 512, 512**3),
+}
 
 
 def original(workload: str) -> str:

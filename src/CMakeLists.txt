@@ -13,6 +13,10 @@ else()
   list(REMOVE_ITEM sources ${llvm_sources})
 endif()
 
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER sources EXCLUDE REGEX "/tiles/avx")
+endif()
+
 add_library(cotan SHARED ${sources})
 add_library(cotan::cotan ALIAS cotan)
 if(COMMAND cotan_join_sources)
@@ -21,6 +25,13 @@ endif()
 # These see the public Graph, whose name the others use for detail::Graph.
 set_source_files_properties(ops/buffers.cpp ops/expect.cpp ops/user_primitive.cpp
   PROPERTIES UNITY_GROUP public_graph)
+# A product's innermost loops are built for each instruction set, and chosen at run time.
+foreach(kind "baseline" "avx2;-mavx2;-mfma" "avx512;-mavx512f;-mavx512dq;-mavx512vl;-mfma")
+  list(POP_FRONT kind name)
+  set_source_files_properties(backends/cpu/tiles/${name}.cpp PROPERTIES
+    COMPILE_OPTIONS "-O2;-ffp-contract=fast;${kind}"
+    SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+endforeach()
 set_target_properties(cotan PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

@@ -1,6 +1,6 @@
-"""Time reference workloads in JAX (jitted) or PyTorch (eager). symbolic.py times CasADi.
+"""Time reference workloads in JAX (jitted) or PyTorch. symbolic.py times CasADi.
 
-Usage: workloads.py {jax,torch} [--gpu INDEX] [--start-only] [NAME...]
+Usage: workloads.py {jax,torch,torch.compile} [--gpu INDEX] [--start-only] [--once] [NAME...]
 
 Prints one JSON line per workload. `first_call_s` includes tracing and compiling,
 `best_s` is the best steady-state time per call, and `check` is the sum of all output
@@ -46,6 +46,9 @@ BATCH_S = 0.005
 LEARNING_RATE = 0.1
 NAMESPACE: dict[str, Any] = {"jax": jnp, "torch": torch}
 
+# Under torch.compile, each workload is PyTorch's own, with its derivative and update in one graph.
+compiles_torch = False
+
 
 def spec(*shape: int, scale: float = 1.0) -> Spec:
     return shape, scale
@@ -60,6 +63,9 @@ def inputs(peer: str, *specs: Spec, dtype: type = np.float32) -> list[Array]:
 
 
 def bind(peer: str, f: Callable[..., Sequence[Array]], *args: Any) -> Call:
+    if compiles_torch:
+        torch.compiler.reset()  # workloads share functions, and each is to have fixed shapes
+        return partial(torch.compile(f, dynamic=False), *args)
     return partial(jax.jit(f) if peer == "jax" else f, *args)
 
 
@@ -67,6 +73,8 @@ def value_and_grad(peer: str, f: Callable[..., Array]) -> Callable[..., Any]:
     """Differentiate f(params, *data) in the list `params`."""
     if peer == "jax":
         return jax.value_and_grad(f)
+    if compiles_torch:
+        return lambda *args: torch.func.grad_and_value(f)(*args)[::-1]
 
     def run(params: list[Array], *data: Array) -> tuple[Array, Sequence[Array]]:
         leaves = [p.detach().requires_grad_() for p in params]
@@ -431,11 +439,11 @@ WORKLOADS: dict[str, Workload] = {
 }
 
 
-def best_time(run: Callable[[], object]) -> float:
+def best_time(run: Callable[[], object], measure_s: float = MEASURE_S) -> float:
     """Best time per call over at least three batches of about BATCH_S each."""
     batch = max(1, int(BATCH_S / min(timeit.repeat(run, number=1, repeat=2))))
     times: list[float] = []
-    while len(times) < 3 or sum(times) < MEASURE_S:
+    while len(times) < 3 or sum(times) < measure_s:
         times.append(timeit.timeit(run, number=batch))
     return min(times) / batch
 
@@ -485,7 +493,7 @@ def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
     best_s = best_time((lambda: run()[-1].block_until_ready()) if peer == "jax" else run)
     return {
         "workload": name,
-        "peer": peer,
+        "peer": "torch.compile" if compiles_torch else peer,
         "first_call_s": first_call_s,
         "best_s": best_s,
         "check": float(flat.sum()),
@@ -494,21 +502,28 @@ def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
 
 
 def main() -> None:
+    global compiles_torch
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("peer", choices=list(NAMESPACE))
+    parser.add_argument("peer", choices=[*NAMESPACE, "torch.compile"])
     parser.add_argument("--gpu", type=int, metavar="INDEX", help="run on this CUDA device")
     parser.add_argument("--start-only", action="store_true", help="only see that the peer starts")
+    parser.add_argument("--once", action="store_true", help="make one call, and print nothing")
     parser.add_argument("names", nargs="*", metavar="NAME")
     args = parser.parse_intermixed_args()
     known = [name for name in WORKLOADS if args.peer == "jax" or name != "ode_grad"]
     if unknown := set(args.names) - set(known):
         parser.error(f"{args.peer} has no {', '.join(sorted(unknown))}; try {', '.join(known)}")
 
-    start_back_end(args.peer, args.gpu)
+    compiles_torch = args.peer == "torch.compile"
+    peer = args.peer.partition(".")[0]
+    start_back_end(peer, args.gpu)
     if args.start_only:
         return
     for name in args.names or known:
-        print(json.dumps(measure(args.peer, name, args.gpu)), flush=True)
+        if args.once:
+            jax.block_until_ready(set_up(peer, name, args.gpu)())
+        else:
+            print(json.dumps(measure(peer, name, args.gpu)), flush=True)
 
 
 if __name__ == "__main__":

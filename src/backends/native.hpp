@@ -1,7 +1,7 @@
 // Machine code for the CPU. A build has either llvm/ or no_llvm.cpp behind this header.
 #pragma once
 
-#include "compile/product_tile.hpp"
+#include "compile/target.hpp"
 #include "loops/call_frame.hpp"
 
 #include <memory>
@@ -15,8 +15,5 @@ bool has_native_backend();
 /// the host's is split into the host's vectors.
 std::unique_ptr<loops::Runnable> compile_native(const loops::Program& program,
                                                 const Target& target);
-
-/// The innermost kernel of a product, for C++ that calls `run_product` itself. It is kept for ever.
-TileKernel compile_tile(const TileShape& shape, const Target& target);
 
 }  // namespace cotan::detail

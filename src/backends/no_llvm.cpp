@@ -10,8 +10,4 @@ std::unique_ptr<loops::Runnable> compile_native(const loops::Program& /*program*
   fail("this build of cotan has no LLVM, so it cannot make machine code");
 }
 
-TileKernel compile_tile(const TileShape& /*shape*/, const Target& /*target*/) {
-  bug("a build without LLVM was asked for a tile kernel");
-}
-
 }  // namespace cotan::detail

@@ -6,6 +6,7 @@
 #include "compile/plan.hpp"
 #include "compile/schedule/schedule.hpp"
 #include "compile/split.hpp"
+#include "compile/timing.hpp"
 #include "core/debug.hpp"
 #include "transforms/simplify.hpp"
 
@@ -51,7 +52,7 @@ void prepare_for_cpu(loops::Program& program, const Target& target) {
   for (loops::Function& kernel : program.kernels) {
     after("flatten_loops", kernel = flatten_loops(kernel));
     after("distribute_over_threads", kernel = distribute_over_threads(kernel));
-    after("tile_products", kernel = tile_products(kernel, target));
+    after("tile_products", kernel = tile_products(kernel));
     after("vectorize", kernel = vectorize(kernel, target));
   }
   if (program.host.blocks.size() > 1) program.host = inline_loop_math(program.host, target);
@@ -59,6 +60,7 @@ void prepare_for_cpu(loops::Program& program, const Target& target) {
   after("split_long_code", program);
   plan_workspace(program);
   after("plan_workspace", program, "schedule");
+  if (should_dump("times")) time_launches(program);
 }
 
 void prepare_for_gpu(loops::Program& program, const GpuTarget& target) {

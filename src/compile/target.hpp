@@ -24,6 +24,9 @@ struct Target {
     return !is_arm && std::min(isa, host_isa()) >= Isa::avx2;
   }
 
+  /// A product cuts its result's rows only at multiples of this.
+  static constexpr std::int64_t product_granule_bytes = 256;
+
 #ifdef __aarch64__
   static constexpr bool is_arm = true;
 #else

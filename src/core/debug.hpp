@@ -8,7 +8,8 @@ namespace cotan::detail {
 /// `COTAN_VERIFY=1` checks each intermediate form after every pass. The tests set it.
 bool should_verify();
 
-/// `COTAN_DUMP=graph,loops,schedule,llvm,source` prints those stages of each compile to stderr.
+/// `COTAN_DUMP=graph,loops,schedule,llvm,source` prints those stages of each compile to stderr, and
+/// `times` each kernel's time at exit.
 bool should_dump(std::string_view stage);
 
 }  // namespace cotan::detail

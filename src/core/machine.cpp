@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -48,6 +49,10 @@ int usable_cpus() {
   limit_to(read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
            read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
   return static_cast<int>(count);
+}
+
+std::size_t second_level_cache_bytes() {
+  return std::clamp(sysconf(_SC_LEVEL2_CACHE_SIZE), 256L << 10, 1L << 20);
 }
 
 Isa host_isa() {

@@ -9,6 +9,8 @@ namespace cotan::detail {
 /// Bytes of memory and swap.
 std::size_t usable_memory();
 int usable_cpus();
+/// Of one core, and held within the range that products are tuned for.
+std::size_t second_level_cache_bytes();
 
 /// The vector instructions that code is generated for. `baseline` is SSE2, or NEON on AArch64.
 enum class Isa : std::uint8_t { baseline, avx2, avx512 };

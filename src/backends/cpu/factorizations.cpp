@@ -3,8 +3,8 @@
 // cotan's own kernel and pool, and LAPACK gets the small blocks. Every cut depends on sizes alone.
 #include "backends/cpu/lapack.hpp"
 #include "backends/cpu/product.hpp"
-#include "backends/native.hpp"
 #include "core/error.hpp"
+#include "core/machine.hpp"
 #include "core/matrix_routine.hpp"
 #include "core/per_thread.hpp"
 #include "core/thread_pool.hpp"
@@ -19,7 +19,7 @@ using Size = std::int64_t;
 using Kind = MatrixRoutine::Kind;
 
 constexpr int block_size = 32;
-// A smaller matrix is not worth a tile kernel, and nor are fewer right-hand sides.
+// A smaller matrix is not worth halving, and nor are fewer right-hand sides.
 constexpr int least_blocked_size = 96, least_blocked_columns = 8;
 constexpr int panel_columns = 128;  // of a right-hand side, for one task
 constexpr double least_work_for_threads = 1 << 16;
@@ -66,12 +66,9 @@ class Factorizer {
         rows_(static_cast<int>(routine.rows)),
         columns_(static_cast<int>(routine.columns)),
         shorter_(std::min(rows_, columns_)) {
-    const bool is_large = routine.kind == Kind::solve_triangular
+    is_large_ = routine.kind == Kind::solve_triangular
                               ? rows_ >= least_blocked_size && columns_ >= least_blocked_columns
                               : shorter_ >= least_blocked_size && routine.kind <= Kind::lu;
-    if (!is_large || !has_native_backend()) return;
-    tile_shape_ = choose_tile({least_blocked_size, block_size}, routine.dtype, {});
-    tile_ = compile_tile(tile_shape_, {});
   }
 
   void run(Size index) const {
@@ -103,7 +100,7 @@ class Factorizer {
     return static_cast<Element*>(const_cast<void*>(all)) + index * count;
   }
 
-  [[nodiscard]] bool is_one_block(int size) const { return tile_ == nullptr || size <= block_size; }
+  [[nodiscard]] bool is_one_block(int size) const { return !is_large_ || size <= block_size; }
 
   static void subtract_block(void* closure, Size row, Size column, Size rows, Size columns,
                              const void* block, Size stride) {
@@ -117,9 +114,7 @@ class Factorizer {
 
   void subtract_product(View<T> c, View<T> a, View<T> b) const {
     if (!c.is_by_rows) return subtract_product(c.transposed(), b.transposed(), a.transposed());
-    const ProductCall call{.tile = tile_,
-                           .tile_rows = tile_shape_.rows,
-                           .tile_columns = tile_shape_.columns(),
+    const ProductCall call{.isa = static_cast<Size>(selected_isa()),
                            .element_bytes = sizeof(T),
                            .rows = c.rows,
                            .columns = c.columns,
@@ -274,8 +269,7 @@ class Factorizer {
   loops::CallFrame& frame_;
   const lapack::Routines<T>& lapack_ = lapack::routines<T>();
   int rows_, columns_, shorter_;
-  TileShape tile_shape_{};
-  TileKernel tile_ = nullptr;
+  bool is_large_ = false;
 };
 
 template <class T>

@@ -1,118 +1,79 @@
-// A thread takes a block of C at a time. For each slab of the depth it packs a group of B's columns
-// into the second-level cache, and streams them past a few rows of A, which stay in the first.
+// A thread packs a group of B's columns into its second-level cache, and runs strips of A's rows
+// against it. Where the whole depth fits there, each strip is finished while it is still hot.
 #include "backends/cpu/product.hpp"
 
+#include "backends/cpu/tiles/tiles.hpp"
+#include "compile/target.hpp"
 #include "core/buffer.hpp"
 #include "core/per_thread.hpp"
 #include "core/thread_pool.hpp"
 
-#include <cotan/threads.hpp>
-
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace cotan::detail {
 namespace {
 
-using Size = std::int64_t;
+using tiles::Size;
 
 constexpr Size max_slab = 256;
-constexpr Size most_tile_rows = 8;
-constexpr Size max_block_rows_bytes = 1056;  // 264 f32 rows: a whole number of tiles of 6 or 8
-constexpr Size max_block_columns = 512;
-constexpr Size group_bytes = 512;  // of a row of B: what is packed and finished at once
-constexpr Size first_level_bytes = 24 << 10;
-constexpr Size line_bytes = 64;
-constexpr double least_multiplies_per_task = 1 << 17;
-constexpr Size tasks_per_thread = 4;
+constexpr Size dot_slab = 2048;        // spread over a vector's lanes
+constexpr Size strip_rows = 48;        // a whole number of tiles of 6 or 8, and of cache lines
+constexpr Size most_block_rows = 528;  // whose sums wait for the rest of the depth
+constexpr Size narrowest_group_bytes = 512, widest_group_bytes = 1024;
+constexpr Size most_gathered_columns = 128;
+constexpr Size first_level_bytes = 24 << 10, line_bytes = 64;
+constexpr double least_multiplies_per_thread = 1 << 17;
+// A product with so few results shares out its depth instead.
+constexpr Size most_results_in_parts = 64 * 64, least_part_depth = 512, most_parts = 16;
 
-struct Scratch : Buffer {};
+struct Scratch : Buffer {
+  std::pair<std::uint64_t, Size> packed;  // the product and the column whose group it holds
+};
+struct PartialSums : Buffer {};
 
 Size ceil_div(Size a, Size b) { return (a + b - 1) / b; }
 Size round_up(Size a, Size b) { return ceil_div(a, b) * b; }
-
-template <class T>
-struct Matrix {
-  const T* data;
-  Size row, column;  // strides
-
-  [[nodiscard]] Matrix from(Size i, Size j) const {
-    return {data + i * row + j * column, row, column};
-  }
-  [[nodiscard]] Matrix transposed() const { return {data, column, row}; }
-};
-
-// Writes the transpose of a square of 16-byte vectors.
-template <class T>
-void transpose_square(const T* from, Size from_row, T* to, Size to_row) {
-  using Vector [[gnu::vector_size(16)]] = T;
-  constexpr int n = 16 / sizeof(T);
-  Vector v[n];
-  for (int i = 0; i < n; ++i) std::memcpy(&v[i], from + i * from_row, 16);
-  const auto put = [&](int i, Vector row) { std::memcpy(to + i * to_row, &row, 16); };
-  if constexpr (n == 2) {
-    put(0, __builtin_shufflevector(v[0], v[1], 0, 2));
-    put(1, __builtin_shufflevector(v[0], v[1], 1, 3));
-  } else {
-    const Vector low01 = __builtin_shufflevector(v[0], v[1], 0, 4, 1, 5);
-    const Vector low23 = __builtin_shufflevector(v[2], v[3], 0, 4, 1, 5);
-    const Vector high01 = __builtin_shufflevector(v[0], v[1], 2, 6, 3, 7);
-    const Vector high23 = __builtin_shufflevector(v[2], v[3], 2, 6, 3, 7);
-    put(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
-    put(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
-    put(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
-    put(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
-  }
+// The step of at most `most` that cuts `size` into equal pieces.
+Size even_step(Size size, Size most, Size multiple = 1) {
+  return size <= 0 ? most : round_up(ceil_div(size, ceil_div(size, most)), multiple);
 }
 
-// Whole panels of contiguous rows. With a constant width, each copy is a few vector moves.
-template <class T, Size Width>
-void pack_rows(Matrix<T> source, Size depth, Size panels, T* packed) {
-  for (Size k = 0; k < depth; ++k)
-    for (Size panel = 0; panel < panels; ++panel)
-      std::memcpy(packed + (panel * depth + k) * Width, source.from(k, panel * Width).data,
-                  Width * sizeof(T));
-}
-
-template <class T, Size... Widths>
-bool try_pack_rows(Matrix<T> source, Size depth, Size panels, Size width, T* packed) {
-  return source.column == 1 &&
-         ((width == Widths && (pack_rows<T, Widths>(source, depth, panels, packed), true)) || ...);
-}
-
-// Cuts `depth` by `count` elements into dense panels `width` wide, and pads the last with zeros.
 template <class T>
-void pack_panels(Matrix<T> source, Size depth, Size count, Size width, T* packed) {
-  const bool has_whole_panels =
-      try_pack_rows<T, 4, 6, 8, 16, 32, 64>(source, depth, count / width, width, packed);
-  for (Size first = has_whole_panels ? count / width * width : 0; first < count; first += width) {
-    const Matrix<T> from = source.from(0, first);
-    T* const panel = packed + first * depth;
-    const Size used = std::min(width, count - first);
-    if (used < width) std::fill_n(panel, depth * width, T{});
+const tiles::Kernels<T>& kernels_for(const ProductCall& call) {
+  const tiles::KernelSet* set = &tiles::baseline;
+#ifdef __x86_64__
+  static const Isa host = host_isa();
+  const Isa isa = std::min(static_cast<Isa>(call.isa), host);
+  if (isa != Isa::baseline) set = isa == Isa::avx2 ? &tiles::avx2 : &tiles::avx512;
+#endif
+  if constexpr (sizeof(T) == 4)
+    return set->f32;
+  else
+    return set->f64;
+}
 
-    constexpr Size square = 16 / sizeof(T);
-    const Size square_columns = from.row == 1 ? used / square * square : 0;
-    const Size square_depth = depth / square * square;
-    for (Size j = 0; j < square_columns; j += square)
-      for (Size k = 0; k < square_depth; k += square)
-        transpose_square(from.from(k, j).data, from.column, panel + k * width + j, width);
-    for (Size k = square_columns == used ? square_depth : 0; k < depth; ++k)
-      for (Size j = k < square_depth ? square_columns : 0; j < used; ++j)
-        panel[k * width + j] = *from.from(k, j).data;
+template <class F>
+void guarded(loops::CallFrame& frame, const F& work) noexcept {
+  try {
+    work();
+  } catch (const std::exception&) {
+    static const loops::Check no_memory{"out of memory for a matrix product's scratch space", {}};
+    frame.failure.record(no_memory, 0, 0);
   }
 }
 
 // Packs elements that lie at `depths[k] + columns[j]`. Neighbouring columns are most often
 // neighbours in memory, so each row is copied in runs, which are found once.
-template <class T, Size most_columns>
+template <class T>
 void pack_gathered(const T* source, std::span<const Size> depths, std::span<const Size> columns,
                    Size width, T* packed) {
   constexpr Size wide = 64 / sizeof(T), narrow = 16 / sizeof(T);
   struct Copies {
     struct {
       Size from, to;
-    } list[most_columns];
+    } list[most_gathered_columns];
     Size count = 0;
   } wides, narrows, singles;
 
@@ -126,7 +87,6 @@ void pack_gathered(const T* source, std::span<const Size> depths, std::span<cons
       copies.list[copies.count++] = {columns[start], start / width * panel + start % width};
     }
   }
-  if (used % width != 0) std::fill_n(packed + used / width * panel, panel, T{});
 
   for (const Size depth : depths) {
     const auto copy = [&]<Size count>(const Copies& copies) {
@@ -143,222 +103,211 @@ void pack_gathered(const T* source, std::span<const Size> depths, std::span<cons
 template <class T>
 class BlockedProduct {
  public:
-  explicit BlockedProduct(const ProductCall& call)
-      : call_(call),
-        a_{static_cast<const T*>(call.a), call.a_row, call.a_column},
-        b_{static_cast<const T*>(call.b), call.b_row, call.b_column},
-        slab_(call.depth <= max_slab ? call.depth
-                                     : ceil_div(call.depth, ceil_div(call.depth, max_slab))) {
+  explicit BlockedProduct(const ProductCall& call) : call_(call), kernels_(kernels_for<T>(call)) {
+    choose_kernel();
     choose_blocks();
   }
 
-  [[nodiscard]] Size tasks() const { return ceil_div(call_.rows, block_rows_) * tasks_across(); }
-  [[nodiscard]] bool is_worth_threads() const { return is_worth_threads_; }
-
-  // Neighbours in a row of tasks are taken as one block, so that they pack their rows of A once.
-  void run(Size begin, Size end) const {
-    for (Size task = begin; task < end;) {
-      const Size across = task % tasks_across();
-      const Size count =
-          std::min({end - task, tasks_across() - across, max_block_columns / task_columns_});
-      run_block(task / tasks_across() * block_rows_, across * task_columns_, count * task_columns_);
-      task += count;
-    }
+  void run(loops::CallFrame& frame) const {
+    const auto run_tasks = [&](Size begin, Size end) { guarded(frame, [&] { run(begin, end); }); };
+    const Size tasks = strips() * ceil_div(call_.columns, group_);
+    if (threads_ > 1) return parallel_for(tasks, run_tasks);
+    run_tasks(0, tasks);
   }
 
  private:
-  void run_block(Size row, Size column, Size most_columns) const {
-    Buffer& scratch = per_thread<Scratch>();
-    scratch.reserve(sizeof(T) * (a_capacity + b_capacity + c_capacity));
-    T* const packed_a = reinterpret_cast<T*>(scratch.data());
-    T* const packed_b = packed_a + a_capacity;
-    T* const block = packed_b + b_capacity;
-
-    const Size rows = std::min(block_rows_, call_.rows - row);
-    const Size columns = std::min(most_columns, call_.columns - column);
-    // With one slab, each group is finished at once, and all can share one place.
-    const bool is_one_slab = slab_ == call_.depth;
-    const Size stride = (is_one_slab ? std::min(most_columns, group) : most_columns) + padding;
-
-    Size k = 0;
-    do {  // once even with no depth, to write the zeros
-      const Size depth = std::min(slab_, call_.depth - k);
-      const Left left =
-          call_.row_offsets != nullptr
-              ? Left{{a_}, std::span(call_.row_offsets + row, rows), call_.depth_offsets + k}
-              : Left{left_panels(a_.from(row, k), rows, depth, columns, packed_a)};
-      for (Size j = 0; j < columns; j += group) {
-        const Size width = std::min(group, columns - j);
-        const Panels right =
-            call_.column_offsets != nullptr
-                ? gathered_panels(k, depth, column + j, width, packed_b)
-                : right_panels(b_.from(k, column + j), depth, width, rows, packed_b);
-        T* const c = is_one_slab ? block : block + j;
-        // Whole tiles that nothing more happens to go straight to their place.
-        const bool is_final =
-            is_one_slab && call_.epilogue == nullptr && width % call_.tile_columns == 0;
-        const Size direct = is_final ? rows / call_.tile_rows * call_.tile_rows : 0;
-        if (direct > 0)
-          multiply(left, right, 0, direct, width, false, dense_at(row, column + j), call_.columns);
-        multiply(left, right, direct, rows, width, k > 0, c, stride);
-        if (k + depth == call_.depth)
-          finish(row + direct, column + j, rows - direct, width, c + direct * stride, stride);
-      }
-      k += slab_;
-    } while (k < call_.depth);
-  }
-
   static constexpr Size bytes = sizeof(T);
-  static constexpr Size group = group_bytes / bytes;
+  static constexpr Size granule = Target::product_granule_bytes / bytes;
   static constexpr Size padding = line_bytes / bytes;  // spreads rows over the cache's sets
-  static constexpr Size max_block_rows = max_block_rows_bytes / bytes / 24 * 24;
-  static constexpr Size a_capacity = max_block_rows * (max_slab + padding);
-  static constexpr Size b_capacity = max_slab * group;
-  static constexpr Size c_capacity = max_block_rows * (max_block_columns + padding);
 
-  // An operand as `depth` by `count`, cut into panels. The first `in_place` columns are read where
-  // they lie, and the rest from a packed copy.
-  struct Panels {
-    Matrix<T> source;
-    Size in_place = 0;
-    const T* packed = nullptr;
-    Size width = 0, depth = 0;
-
-    [[nodiscard]] Matrix<T> at(Size first) const {
-      if (first < in_place) return source.from(0, first);
-      return {packed + (first - in_place) * depth, width, 1};
-    }
-  };
-
-  // A gathered factor is read where it lies, through the offsets of the block's rows and depths.
-  struct Left {
-    Panels panels;
-    std::span<const Size> rows = {};
-    const Size* depths = nullptr;
-
-    // A tile that runs past the last row reads the first again, by way of `spare`.
-    [[nodiscard]] Matrix<T> tile_at(Size first, Size count, Size* spare) const {
-      if (rows.empty()) return panels.at(first).transposed();
-      const Size* offsets = rows.data() + first;
-      if (first + count > std::ssize(rows)) {
-        std::fill(std::ranges::copy(rows.subspan(first), spare).out, spare + count, rows[0]);
-        offsets = spare;
-      }
-      return {panels.source.data, reinterpret_cast<Size>(offsets), reinterpret_cast<Size>(depths)};
-    }
-  };
-
-  static Panels panels(Matrix<T> source, Size depth, Size count, Size width, bool packs,
-                       T* packed) {
-    const Size in_place = packs ? 0 : count / width * width;
-    pack_panels(source.from(0, in_place), depth, count - in_place, width, packed);
-    return {source, in_place, packed, width, depth};
+  void choose_kernel() {
+    const auto [rows, columns, depth] = std::tuple(call_.rows, call_.columns, call_.depth);
+    const auto is_scattered = [&](Size stride) {
+      return std::abs(stride) * std::min(depth, max_slab) * bytes > first_level_bytes;
+    };
+    const Size lanes = kernels_.lanes;
+    // In vector instructions, of which a transposed vector takes about six, as does a sum of lanes.
+    const double turning = 6.0 * double(columns * ceil_div(depth, lanes));
+    const double as_tiles = double(rows * depth) * double(ceil_div(columns, lanes)) +
+                            (call_.b_column != 1 ? turning : 0);
+    const double as_dots = double(rows * columns) * (1.25 * double(ceil_div(depth, lanes)) + 6) +
+                           (call_.b_row != 1 ? 2 * turning : 0);
+    uses_dots_ = call_.a_column == 1 && call_.row_offsets == nullptr &&
+                 call_.column_offsets == nullptr && as_dots < as_tiles;
+    slab_ = uses_dots_ ? even_step(depth, dot_slab, lanes) : even_step(depth, max_slab);
+    // The wider a panel, the less is lost by reading it where it lies.
+    const bool is_reused = rows > kernels_.panel * bytes / 2;
+    packs_b_ = uses_dots_ ? call_.b_row != 1
+                          : call_.b_column != 1 || call_.column_offsets != nullptr ||
+                                (is_reused && is_scattered(call_.b_row));
+    packs_a_ = call_.row_offsets == nullptr && call_.a_row == 1 && is_scattered(call_.a_column);
+    widest_ = call_.column_offsets != nullptr ? most_gathered_columns : widest_group_bytes / bytes;
   }
 
-  Panels left_panels(Matrix<T> a, Size rows, Size depth, Size columns, T* packed) const {
-    const Size width = call_.tile_rows;
-    const bool is_reused = columns > 2 * call_.tile_columns;
-    if (a.column != 1)
-      return panels(a.transposed(), depth, rows, width, is_reused && is_scattered(a.column, depth),
-                    packed);
-    // Rows that lie a multiple of a page apart would fight over a few cache sets.
-    if (columns > 4 * call_.tile_columns && a.row * bytes % 2048 == 0) {
-      const Size stride = round_up(depth, padding) + padding, whole = rows / width * width;
-      for (Size i = 0; i < whole; ++i)
-        std::memcpy(packed + i * stride, a.from(i, 0).data, depth * bytes);
-      pack_panels(a.from(whole, 0).transposed(), depth, rows - whole, width,
-                  packed + whole * stride);
-      return {{packed, 1, stride}, whole, packed + whole * stride, width, depth};
-    }
-    return panels(a.transposed(), depth, rows, width, false, packed);
-  }
-
-  Panels right_panels(Matrix<T> b, Size depth, Size columns, Size rows, T* packed) const {
-    const bool is_reused = rows > 2 * call_.tile_rows;
-    return panels(b, depth, columns, call_.tile_columns,
-                  b.column != 1 || (is_reused && is_scattered(b.row, depth)), packed);
-  }
-
-  Panels gathered_panels(Size k, Size depth, Size column, Size columns, T* packed) const {
-    const Size width = call_.tile_columns;
-    pack_gathered<T, group>(b_.data, std::span(call_.b_depth_offsets + k, depth),
-                            std::span(call_.column_offsets + column, columns), width, packed);
-    return {b_, 0, packed, width, depth};
-  }
-
-  static bool is_scattered(Size stride, Size depth) {
-    return std::abs(stride) * depth * bytes > first_level_bytes;
-  }
-
-  void multiply(const Left& left, const Panels& right, Size first_row, Size end_row, Size columns,
-                bool adds, T* c, Size stride) const {
-    alignas(line_bytes) static constexpr T zeros[group] = {};
-    for (Size i = first_row; i < end_row; i += call_.tile_rows) {
-      Size spare[most_tile_rows];
-      const Matrix<T> a = left.tile_at(i, call_.tile_rows, spare);
-      for (Size j = 0; j < columns; j += call_.tile_columns) {
-        const Matrix<T> b = right.at(j);
-        T* const tile = c + i * stride + j;
-        call_.tile(right.depth, a.data, a.row, a.column, b.data, b.row, adds ? tile : zeros,
-                   adds ? stride : 0, tile, stride);
-      }
-    }
-  }
-
-  [[nodiscard]] T* dense_at(Size row, Size column) const {
-    return static_cast<T*>(call_.closure) + row * call_.columns + column;
-  }
-
-  void finish(Size row, Size column, Size rows, Size columns, const T* block, Size stride) const {
-    if (call_.epilogue != nullptr)
-      return call_.epilogue(call_.closure, row, column, rows, columns, block, stride);
-    T* const c = dense_at(row, column);
-    for (Size i = 0; i < rows; ++i)
-      std::memcpy(c + i * call_.columns, block + i * stride, columns * bytes);
-  }
-
-  [[nodiscard]] Size tasks_across() const { return ceil_div(call_.columns, task_columns_); }
-
-  // Rows are cut as little as the scratch space and the threads allow, as each cut packs B again.
   void choose_blocks() {
-    const double multiplies = double(call_.rows) * double(call_.columns) * double(call_.depth);
-    const auto affordable =
-        static_cast<Size>(std::min(multiplies / least_multiplies_per_task, 1e6));
-    const Size wanted = std::min<Size>(affordable, tasks_per_thread * usable_threads());
-    is_worth_threads_ = wanted > 1 && usable_threads() > 1;
+    const double multiplies = double(call_.rows) * double(round_up(call_.columns, kernels_.lanes)) *
+                              double(call_.depth);
+    threads_ = static_cast<Size>(
+        std::clamp<double>(multiplies / least_multiplies_per_thread, 1, usable_threads()));
+    static const auto room = static_cast<Size>(second_level_cache_bytes() / 2 / bytes);
+    const Size fitting = room / std::max<Size>(call_.depth, 1) / granule * granule;
+    group_ = packs_b_ || call_.rows > strip_rows
+                 ? std::clamp(fitting, std::min(narrowest_group_bytes / bytes, widest_), widest_)
+                 : widest_;
+    // Threads that share out the rows each pack all of B, so the longer side is the one to cut.
+    Size groups = ceil_div(call_.columns, group_);
+    if (call_.columns > call_.rows || call_.rows < threads_ * 12) groups = round_up(groups, threads_);
+    group_ = std::min(round_up(ceil_div(call_.columns, groups), granule),
+                      round_up(call_.columns, kernels_.lanes));
+    stretch_ = even_step(call_.depth, std::max(room / group_ / slab_, Size{1}) * slab_, slab_);
 
-    Size down = ceil_div(call_.rows, max_block_rows);
-    task_columns_ = std::min(group, round_up(call_.columns, call_.tile_columns));
-    if (is_worth_threads_) {
-      const Size narrowest = std::max(call_.tile_columns, 2 * line_bytes / bytes);
-      const Size even =
-          round_up(ceil_div(call_.columns, ceil_div(wanted, down)), call_.tile_columns);
-      task_columns_ = std::min(task_columns_, std::max(even, narrowest));
-      down = std::max(down, wanted / tasks_across());
+    const Size cuts = ceil_div(threads_, ceil_div(call_.columns, group_));
+    const Size most = stretch_ < call_.depth ? most_block_rows : strip_rows;
+    const Size pieces = round_up(ceil_div(call_.rows, most), cuts);
+    const Size each = ceil_div(call_.rows, pieces);
+    strip_ = round_up(each, each > 36 ? 24 : 2);
+  }
+
+  [[nodiscard]] Size strips() const { return ceil_div(call_.rows, strip_); }
+
+  void run(Size begin, Size end) const {
+    Scratch& scratch = per_thread<Scratch>();
+    const Size b_size = packs_b_ ? round_up(group_, kernels_.panel) * round_up(stretch_, padding) : 0,
+               a_size = packs_a_ ? strip_rows * stretch_ : 0,
+               c_size = call_.epilogue != nullptr ? strip_ * (group_ + padding) : 0;
+    scratch.reserve(bytes * (b_size + a_size + c_size));
+    T* const packed_b = reinterpret_cast<T*>(scratch.data());
+    T* const packed_a = packed_b + b_size;
+
+    for (Size task = begin; task < end; ++task) {
+      const Size row = task % strips() * strip_, column = task / strips() * group_;
+      const Size rows = std::min(strip_, call_.rows - row);
+      tiles::Block<T> block{.columns = std::min(group_, call_.columns - column), .slab = slab_};
+      T* const c = c_size > 0 ? packed_a + a_size
+                              : static_cast<T*>(call_.closure) + row * call_.columns + column;
+      block.c_row = c_size > 0 ? group_ + padding : call_.columns;
+      Size k = 0;
+      do {  // once even with no depth, to write the zeros
+        block.depth = std::min(stretch_, call_.depth - k);
+        block.adds = k > 0;
+        const bool is_packed = std::exchange(scratch.packed, {number_, column}) ==
+                                   std::pair(number_, column) && block.depth == call_.depth;
+        set_right(block, k, column, packed_b, is_packed);
+        for (Size i = 0; i < rows; i += strip_rows) {
+          block.rows = std::min(strip_rows, rows - i);
+          block.c = c + i * block.c_row;
+          set_left(block, row + i, k, packed_a);
+          (uses_dots_ ? kernels_.dots : kernels_.multiply)(block);
+          if (c_size > 0 && k + block.depth == call_.depth)
+            call_.epilogue(call_.closure, row + i, column, block.rows, block.columns, block.c,
+                           block.c_row);
+        }
+      } while ((k += stretch_) < call_.depth);
     }
-    block_rows_ = round_up(ceil_div(call_.rows, down), call_.tile_rows);
+  }
+
+  void set_left(tiles::Block<T>& block, Size row, Size k, T* packed) const {
+    block.a = static_cast<const T*>(call_.a);
+    if (call_.row_offsets != nullptr) {
+      block.a_rows = call_.row_offsets + row;
+      block.a_depths = call_.depth_offsets + k;
+      return;
+    }
+    block.a += row * call_.a_row + k * call_.a_column;
+    block.a_row = call_.a_row;
+    block.a_column = packs_a_ ? strip_rows : call_.a_column;
+    if (!packs_a_) return;
+    kernels_.copy(block.a, call_.a_column, block.depth, block.rows, packed, strip_rows);
+    block.a = packed;
+  }
+
+  void set_right(tiles::Block<T>& block, Size k, Size column, T* packed, bool is_packed) const {
+    const T* const all = static_cast<const T*>(call_.b);
+    const T* const b = all + k * call_.b_row + column * call_.b_column;
+    const Size panel = kernels_.panel, width = std::min(panel, group_);
+    block.b = packs_b_ ? packed : b;
+    block.b_row = uses_dots_ ? (packs_b_ ? round_up(block.depth, padding) : call_.b_column)
+                             : (packs_b_ ? width : call_.b_row);
+    block.b_panel = packs_b_ ? block.depth * width : panel;
+    if (!packs_b_ || is_packed) return;
+    if (uses_dots_)
+      return pack(b, call_.b_column, call_.b_row, block.columns, block.depth, packed, block.b_row);
+    if (call_.column_offsets != nullptr)
+      return pack_gathered<T>(all, std::span(call_.b_depth_offsets + k, block.depth),
+                              std::span(call_.column_offsets + column, block.columns), width,
+                              packed);
+    // A few rows at a time, so that each is read from end to end.
+    const Size step = call_.b_column == 1 ? 8 : max_slab;
+    for (Size i = 0; i < block.depth; i += step)
+      for (Size j = 0; j < block.columns; j += panel)
+        pack(b + i * call_.b_row + j * call_.b_column, call_.b_row, call_.b_column,
+             std::min(step, block.depth - i), std::min(panel, block.columns - j),
+             packed + j * block.depth + i * width, width);
+  }
+
+  void pack(const T* from, Size row, Size column, Size rows, Size columns, T* to,
+            Size to_row) const {
+    if (column == 1) return kernels_.copy(from, row, rows, columns, to, to_row);
+    if (row == 1) return kernels_.transpose(from, column, columns, rows, to, to_row);
+    for (Size i = 0; i < rows; ++i)
+      for (Size j = 0; j < columns; ++j) to[i * to_row + j] = from[i * row + j * column];
+  }
+
+  // Unique in the process, with no cache line that threads share.
+  static std::uint64_t next_number() {
+    static constinit std::atomic<std::uint64_t> ranges = 0;
+    static constinit thread_local std::uint64_t next = 0;
+    if (next % (1 << 16) == 0) next = ++ranges << 16;
+    return next++ * 2 + (bytes == 4 ? 1 : 0);
   }
 
   const ProductCall& call_;
-  Matrix<T> a_, b_;
-  Size slab_;
-  Size block_rows_ = 0, task_columns_ = 0;
-  bool is_worth_threads_ = false;
+  const tiles::Kernels<T>& kernels_;
+  std::uint64_t number_ = next_number();
+  bool uses_dots_ = false, packs_a_ = false, packs_b_ = false;
+  Size threads_ = 1, widest_ = 0;
+  Size slab_ = 0, stretch_ = 0;  // of the depth: what is summed apart, and what is packed at once
+  Size group_ = 0, strip_ = 0;   // the columns and rows of a task
 };
 
 template <class T>
-void run_typed(loops::CallFrame& frame, const ProductCall& call) {
-  const BlockedProduct<T> product(call);
-  const auto run = [&](Size begin, Size end) {
-    try {
-      product.run(begin, end);
-    } catch (const std::exception&) {
-      static const loops::Check no_memory{"out of memory for a matrix product's scratch space", {}};
-      frame.failure.record(no_memory, 0, 0);
+void run_in_parts(loops::CallFrame& frame, const ProductCall& call) {
+  const Size each = even_step(call.depth, std::max(least_part_depth, ceil_div(call.depth, most_parts)), 16);
+  const Size parts = ceil_div(call.depth, each), count = call.rows * call.columns;
+  const Size stride = round_up(count, line_bytes);
+  Buffer& buffer = per_thread<PartialSums>();
+  buffer.reserve(sizeof(T) * parts * stride);
+  T* const sums = reinterpret_cast<T*>(buffer.data());
+  parallel_for(parts, [&](Size begin, Size end) {
+    const ThreadLimit alone(1);
+    for (Size i = begin; i < end; ++i) {
+      const auto advance = [&](const void*& start, const Size*& offsets, Size step) {
+        if (offsets != nullptr)
+          offsets += i * each;
+        else
+          start = static_cast<const T*>(start) + i * each * step;
+      };
+      ProductCall part = call;
+      advance(part.a, part.depth_offsets, call.a_column);
+      advance(part.b, part.b_depth_offsets, call.b_row);
+      part.depth = std::min(each, call.depth - i * each);
+      part.epilogue = nullptr;
+      part.closure = sums + i * stride;
+      BlockedProduct<T>(part).run(frame);
     }
-  };
-  if (product.is_worth_threads()) return parallel_for(product.tasks(), run);
-  run(0, product.tasks());
+  });
+  for (Size i = 1; i < parts; ++i) kernels_for<T>(call).add(sums + i * stride, count, sums);
+  if (call.epilogue != nullptr)
+    call.epilogue(call.closure, 0, 0, call.rows, call.columns, sums, call.columns);
+  else
+    std::copy_n(sums, count, static_cast<T*>(call.closure));
+}
+
+template <class T>
+void run_typed(loops::CallFrame& frame, const ProductCall& call) {
+  if (call.rows * call.columns > most_results_in_parts || call.depth < 4 * least_part_depth)
+    return BlockedProduct<T>(call).run(frame);
+  guarded(frame, [&] { run_in_parts<T>(frame, call); });
 }
 
 }  // namespace

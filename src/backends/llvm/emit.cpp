@@ -23,17 +23,38 @@ using llvm::Value;
 // Above this, optimising straight-line code takes far longer than it can save.
 constexpr std::size_t longest_optimised_run = 400;
 
+// A long host runs each instruction once, unless it has loops of its own.
+bool is_long_host(const Function& host) {
+  return host[entry_block].instrs.size() + host.parameters().size() > longest_optimised_run &&
+         !host.has(Op::loop);
+}
+
+bool has_own_loop(const Function& kernel) {
+  return std::ranges::any_of(kernel[entry_block].instrs, [&](Id id) {
+    return kernel[id].op == Op::loop && kernel[id].loop_kind() != LoopKind::threads;
+  });
+}
+
 // What the functions of one program share.
-struct Unit {
-  const Program* program;
-  std::string name;
-  Target target;
-  const TileSource* tiles;
-  llvm::Module* main;
-  llvm::Module* quick;
-  std::span<const void* const> assembled = {};
-  std::map<const Instr*, llvm::Function*> closures = {};
+struct Unit : ProgramSource {
+  bool has_long_host = is_long_host(program.host);
+
+  [[nodiscard]] std::string name_of_kernel(std::size_t number) const {
+    return fmt::format("{}_kernel{}", name, number);
+  }
+  // One that only hands out work is inlined, as each function costs time to compile. But in a
+  // long host, their records would add up on the stack.
+  [[nodiscard]] bool is_inlined(const Function& kernel) const {
+    return !has_long_host && !has_own_loop(kernel) &&
+           kernel[entry_block].instrs.size() <= longest_optimised_run;
+  }
 };
+
+// Whether its body becomes a function of its own.
+bool has_closure(const Instr& instr) {
+  return instr.is_loop(LoopKind::threads) ||
+         (instr.op == Op::tiled_product && instr.operands.size() % 2 == 0);
+}
 
 llvm::Function* declare(llvm::Module& module, const std::string& name,
                         ArrayRef<llvm::Type*> parameters) {
@@ -46,6 +67,38 @@ llvm::Function* declare(llvm::Module& module, const std::string& name,
   function->addFnAttr("prefer-vector-width", "512");
   function->addFnAttr("probe-stack", "inline-asm");
   return function;
+}
+
+// A function of a pointer, to the call frame or a closure's data, and of the block's arguments.
+llvm::Function* declare_block(llvm::Module& module, const std::string& name, const Function& source,
+                              BlockId block) {
+  InstructionBuilder types(module.getContext(), {});
+  llvm::SmallVector<llvm::Type*, 16> parameters{types.getPtrTy()};
+  for (const Id id : source[block].arguments) parameters.push_back(types.type_of(source[id].type));
+  return declare(module, name, parameters);
+}
+
+llvm::SmallVector<Value*, 8> arguments_after_first(llvm::Function& function) {
+  return llvm::SmallVector<Value*, 8>(
+      llvm::drop_begin(llvm::make_pointer_range(function.args())));
+}
+
+// These are made where they are used, so a closure need not capture them.
+bool is_free(const Instr& instr) { return instr.op <= Op::lane_index; }
+
+std::vector<Id> captures_of(const Function& source, const Instr& owner) {
+  ValueTable<bool> known = defined_in(source, owner.body);
+  std::vector<Id> captures;
+  source.walk(owner.body, [&](Id, const Instr& instr) {
+    source.for_each_use(instr, [&](Id id) {
+      if (!is_free(source[id]) && !std::exchange(known[id], true)) captures.push_back(id);
+    });
+  });
+  return captures;
+}
+
+std::string closure_name(const std::string& kernel, const Instr& owner) {
+  return fmt::format("{}_body{}", kernel, static_cast<std::uint32_t>(owner.body));
 }
 
 // A local buffer can live in registers if each access is a whole element or vector at a fixed
@@ -82,7 +135,7 @@ ValueTable<bool> find_register_buffers(const Function& function) {
 // One LLVM function being written, perhaps from several Loops functions.
 class Routine {
  public:
-  Routine(llvm::Function* function, Unit& unit)
+  Routine(llvm::Function* function, const Unit& unit)
       : ir(function->getContext(), unit.target), unit_(unit), function_(function) {
     ir.SetInsertPoint(llvm::BasicBlock::Create(ir.getContext(), "", function));
   }
@@ -116,7 +169,7 @@ class Routine {
     Value* values = early.CreateLoad(
         early.getPtrTy(),
         early.CreateConstGEP1_64(early.getInt8Ty(), frame, offsetof(CallFrame, sizes)));
-    const SizeFormula formula(dim, unit_.program->symbols);
+    const SizeFormula formula(dim, unit_.program.symbols);
     total = early.getInt64(0);
     for (const Monomial& term : formula.terms()) {
       Value* product = early.getInt64(term.coefficient);
@@ -134,7 +187,7 @@ class Routine {
   Value* frame = nullptr;
 
  private:
-  Unit& unit_;
+  const Unit& unit_;
   llvm::Function* function_;
   llvm::Instruction* preamble_end_ = nullptr;
   std::vector<llvm::AllocaInst*> registers_;
@@ -144,8 +197,9 @@ class Routine {
 // Writes the blocks of one Loops function into a Routine.
 class Emitter {
  public:
-  Emitter(const Function& source, Routine& routine, Unit& unit)
+  Emitter(const Function& source, std::string name, Routine& routine, const Unit& unit)
       : source_(source),
+        name_(std::move(name)),
         routine_(routine),
         ir_(routine.ir),
         unit_(unit),
@@ -159,10 +213,9 @@ class Emitter {
       if (!is_free(source_[id])) values_[id] = emit(id, source_[id]);
   }
 
- private:
-  // These are made where they are used, so a closure need not capture them.
-  static bool is_free(const Instr& instr) { return instr.op <= Op::lane_index; }
+  void capture(Id id, Value* value) { values_[id] = value; }
 
+ private:
   Value* value(Id id) {
     const Instr& instr = source_[id];
     if (instr.op == Op::constant) return ir_.constant(instr.type, instr.immediate);
@@ -326,56 +379,37 @@ class Emitter {
   }
 
   Value* emit_launch(const Instr& launch, ArrayRef<Value*> in) {
-    const Function& kernel = unit_.program->kernels[launch.immediate];
+    const Function& kernel = unit_.program.kernels[launch.immediate];
     if (kernel.spills > 0)
       return ir_.call(std::bit_cast<void (*)(void*)>(unit_.assembled[launch.immediate]),
                       {record_of(in)});
-    const std::vector<Id>& top = kernel[entry_block].instrs;
-    const auto is_inline_loop = [&](Id id) {
-      return kernel[id].op == Op::loop && kernel[id].loop_kind() != LoopKind::threads;
-    };
-    const bool has_loop = std::ranges::any_of(top, is_inline_loop);
-    const bool is_long = top.size() > longest_optimised_run;
-    // One that only hands out work is inlined, as each function costs time to compile. But in a
-    // long host, their records would add up on the stack.
-    if (!has_loop && !is_long && &routine_.module() == unit_.main) {
-      Emitter(kernel, routine_, unit_).emit_block(entry_block, in);
+    const std::string name = unit_.name_of_kernel(launch.immediate);
+    if (unit_.is_inlined(kernel)) {
+      Emitter(kernel, name, routine_, unit_).emit_block(entry_block, in);
       return nullptr;
     }
-
     llvm::SmallVector<Value*, 8> arguments{routine_.frame};
     arguments.append(in.begin(), in.end());
-    llvm::SmallVector<llvm::Type*, 8> types;
-    for (const Value* argument : arguments) types.push_back(argument->getType());
-    const std::string name = fmt::format("{}_kernel{}", unit_.name, launch.immediate);
-    llvm::Function* function = declare(has_loop ? *unit_.main : *unit_.quick, name, types);
-    if (function->empty()) {
-      Routine routine(function, unit_);
-      routine.start(function->getArg(0));
-      Emitter(kernel, routine, unit_).emit_block(entry_block, arguments_after_first(*function));
-      routine.finish();
-    }
-    return ir_.CreateCall(declare(routine_.module(), name, types), arguments);
+    return ir_.CreateCall(declare_block(routine_.module(), name, kernel, entry_block), arguments);
   }
 
   Value* emit_product(const Instr& instr, ArrayRef<Value*> in) {
     const Product& product = source_.products[instr.immediate];
-    TileShape tile = choose_tile(product, instr.type.dtype, unit_.target);
-    tile.is_gathered = in.size() >= 4 && !product.gathers_b;
-    llvm::SmallVector<Value*, 16> fields{ir_.address_of((*unit_.tiles)(tile))};
-    for (const Dim size : {Dim(tile.rows), Dim(tile.columns()), Dim(itemsize(tile.dtype)),
+    const bool gathers_a = in.size() >= 4 && !product.gathers_b;
+    llvm::SmallVector<Value*, 20> fields{ir_.getInt64(static_cast<int>(unit_.target.isa))};
+    for (const Dim size : {Dim(itemsize(instr.type.dtype)),
                            product.rows, product.columns, product.depth, product.a_row,
                            product.a_column, product.b_row, product.b_column})
       fields.push_back(routine_.size(size));
     fields.append({in[0], in[1]});
     Value* const null = llvm::ConstantPointerNull::get(ir_.getPtrTy());
-    fields.append({tile.is_gathered ? in[2] : null, tile.is_gathered ? in[3] : null});
+    fields.append({gathers_a ? in[2] : null, gathers_a ? in[3] : null});
     fields.append({product.gathers_b ? in[2] : null, product.gathers_b ? in[3] : null});
-    if (in.size() % 2 == 1)
-      fields.append({null, in.back()});
-    else
+    if (has_closure(instr))
       fields.append({closure_code(instr), closure_data(instr)});
-    static_assert(sizeof(ProductCall) == 19 * sizeof(std::int64_t));
+    else
+      fields.append({null, in.back()});
+    static_assert(sizeof(ProductCall) == 17 * sizeof(std::int64_t));
     return ir_.call(run_product, {routine_.frame, record_of(fields)});
   }
 
@@ -389,83 +423,55 @@ class Emitter {
     return record;
   }
 
-  [[nodiscard]] std::vector<Id> captures_of(const Instr& owner) const {
-    ValueTable<bool> known = defined_in(source_, owner.body);
-    std::vector<Id> captures;
-    source_.walk(owner.body, [&](Id, const Instr& instr) {
-      source_.for_each_use(instr, [&](Id id) {
-        if (!is_free(source_[id]) && !std::exchange(known[id], true)) captures.push_back(id);
-      });
-    });
-    return captures;
-  }
-
   // The call frame, then each value that the body of `owner` takes from outside.
   Value* closure_data(const Instr& owner) {
     llvm::SmallVector<Value*, 16> fields{routine_.frame};
-    for (const Id id : captures_of(owner)) fields.push_back(value(id));
+    for (const Id id : captures_of(source_, owner)) fields.push_back(value(id));
     return record_of(fields);
   }
 
-  // The body of `owner`, as a function of that data and of the body's arguments.
   Value* closure_code(const Instr& owner) {
-    llvm::Function*& function = unit_.closures[&owner];
-    const auto as_seen_here = [&] {
-      return declare(routine_.module(), function->getName().str(),
-                     function->getFunctionType()->params());
-    };
-    if (function != nullptr) return as_seen_here();
-    llvm::SmallVector<llvm::Type*, 16> parameters{ir_.getPtrTy()}, fields{ir_.getPtrTy()};
-    for (const Id id : source_[owner.body].arguments)
-      parameters.push_back(ir_.type_of(source_[id].type));
-    const std::vector<Id> captures = captures_of(owner);
-    for (const Id id : captures) fields.push_back(ir_.type_of(source_[id].type));
-    function = declare(*unit_.main, fmt::format("{}_body{}", unit_.name, unit_.closures.size()),
-                       parameters);
-
-    Routine routine(function, unit_);
-    auto* record = llvm::StructType::get(ir_.getContext(), fields);
-    const auto field = [&](unsigned i) {
-      return routine.ir.CreateLoad(fields[i],
-                                   routine.ir.CreateStructGEP(record, function->getArg(0), i));
-    };
-    routine.start(field(0));
-    Emitter body(source_, routine, unit_);
-    for (unsigned i = 0; i < captures.size(); ++i) body.values_[captures[i]] = field(i + 1);
-    body.emit_block(owner.body, arguments_after_first(*function));
-    routine.finish();
-    return as_seen_here();
-  }
-
-  static llvm::SmallVector<Value*, 8> arguments_after_first(llvm::Function& function) {
-    return llvm::SmallVector<Value*, 8>(
-        llvm::drop_begin(llvm::make_pointer_range(function.args())));
+    return declare_block(routine_.module(), closure_name(name_, owner), source_, owner.body);
   }
 
   const Function& source_;
+  std::string name_;
   Routine& routine_;
   InstructionBuilder& ir_;
-  Unit& unit_;
+  const Unit& unit_;
   ValueTable<Value*> values_;
   ValueTable<bool> in_registers_;
   llvm::BasicBlock* loop_exit_ = nullptr;
   std::map<std::pair<Id, std::int64_t>, llvm::AllocaInst*> cells_;  // by buffer and offset
 };
 
+void emit_closure(const Function& kernel, const std::string& name, const Instr& owner,
+                  const Unit& unit, llvm::Module& module) {
+  llvm::Function* function = declare_block(module, closure_name(name, owner), kernel, owner.body);
+  Routine routine(function, unit);
+  InstructionBuilder& ir = routine.ir;
+  const std::vector<Id> captures = captures_of(kernel, owner);
+  llvm::SmallVector<llvm::Type*, 16> fields{ir.getPtrTy()};
+  for (const Id id : captures) fields.push_back(ir.type_of(kernel[id].type));
+  auto* record = llvm::StructType::get(ir.getContext(), fields);
+  const auto field = [&](unsigned i) {
+    return ir.CreateLoad(fields[i], ir.CreateStructGEP(record, function->getArg(0), i));
+  };
+  routine.start(field(0));
+  Emitter body(kernel, name, routine, unit);
+  for (unsigned i = 0; i < captures.size(); ++i) body.capture(captures[i], field(i + 1));
+  body.emit_block(owner.body, arguments_after_first(*function));
+  routine.finish();
+}
+
 }  // namespace
 
-void emit_program(const Program& program, const std::string& name, const Target& target,
-                  TileSource tiles, std::span<const void* const> assembled, llvm::Module& main,
-                  llvm::Module& quick) {
-  Unit unit{&program, name, target, &tiles, &main, &quick, assembled};
-  llvm::Type* pointer = llvm::PointerType::get(main.getContext(), 0);
-  // A long host runs each instruction once, unless it has loops of its own.
-  const Function& host = program.host;
-  const auto is_loop = [](const Instr& instr) { return instr.op == Op::loop; };
-  const bool is_long =
-      host[entry_block].instrs.size() + host.parameters().size() > longest_optimised_run &&
-      std::ranges::none_of(host.instrs, is_loop);
-  llvm::Function* function = declare(is_long ? quick : main, name, {pointer});
+void emit_host(const ProgramSource& source, const Modules& modules) {
+  const Unit unit{source};
+  const Function& host = source.program.host;
+  llvm::Type* pointer = llvm::PointerType::get(modules.main.getContext(), 0);
+  llvm::Function* function =
+      declare(unit.has_long_host ? modules.quick : modules.main, source.name, {pointer});
   Routine routine(function, unit);
   routine.start(function->getArg(0));
 
@@ -473,24 +479,25 @@ void emit_program(const Program& program, const std::string& name, const Target&
   Value* table = ir.CreateLoad(
       pointer, ir.CreateConstGEP1_64(ir.getInt8Ty(), routine.frame, offsetof(CallFrame, buffers)));
   std::vector<Value*> buffers;
-  for (std::size_t i = 0; i < program.host.parameters().size(); ++i)
+  for (std::size_t i = 0; i < host.parameters().size(); ++i)
     buffers.push_back(ir.CreateLoad(pointer, ir.CreateConstGEP1_64(pointer, table, i)));
-  Emitter(program.host, routine, unit).emit_block(entry_block, buffers);
+  Emitter(host, source.name, routine, unit).emit_block(entry_block, buffers);
   routine.finish();
 }
 
-void emit_plain_function(const Function& source, const std::string& name, const Target& target,
-                         llvm::Module& module) {
-  Unit unit{nullptr, name, target, nullptr, &module, nullptr};
-  InstructionBuilder types(module.getContext(), target);
-  std::vector<llvm::Type*> parameters;
-  for (const Id id : source.parameters()) parameters.push_back(types.type_of(source[id].type));
-  llvm::Function* function = declare(module, name, parameters);
+void emit_kernel(const ProgramSource& source, std::size_t number, const Modules& modules) {
+  const Unit unit{source};
+  const Function& kernel = source.program.kernels[number];
+  const std::string name = unit.name_of_kernel(number);
+  kernel.walk(entry_block, [&](Id, const Instr& instr) {
+    if (has_closure(instr)) emit_closure(kernel, name, instr, unit, modules.main);
+  });
+  if (unit.is_inlined(kernel)) return;
+  llvm::Function* function = declare_block(has_own_loop(kernel) ? modules.main : modules.quick,
+                                           name, kernel, entry_block);
   Routine routine(function, unit);
-  routine.start(nullptr);
-  Emitter(source, routine, unit)
-      .emit_block(entry_block,
-                  llvm::SmallVector<Value*, 16>(llvm::make_pointer_range(function->args())));
+  routine.start(function->getArg(0));
+  Emitter(kernel, name, routine, unit).emit_block(entry_block, arguments_after_first(*function));
   routine.finish();
 }
 

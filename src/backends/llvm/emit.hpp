@@ -2,25 +2,29 @@
 // goes straight to instruction selection with no passes in between.
 #pragma once
 
-#include "compile/product_tile.hpp"
-
-#include <cotan/detail/function_ref.hpp>
+#include "compile/target.hpp"
+#include "loops/loops.hpp"
 
 #include <llvm/IR/Module.h>
 
 namespace cotan::detail {
 
-/// The compiled tile kernel of a shape.
-using TileSource = FunctionRef<TileKernel(const TileShape&)>;
+/// A program's functions find each other by name, so any thread may emit any of them.
+struct ProgramSource {
+  const loops::Program& program;
+  std::string name;
+  Target target;
+  std::span<const void* const> assembled;  // the code of each kernel with `spills`
+};
 
-/// Defines `void name(CallFrame*)` in `main`. Long straight-line kernels are defined in `quick`,
-/// to be compiled with less effort. `assembled` has the code of each kernel with `spills`.
-void emit_program(const loops::Program& program, const std::string& name, const Target& target,
-                  TileSource tiles, std::span<const void* const> assembled, llvm::Module& main,
-                  llvm::Module& quick);
+/// Long straight-line code goes to `quick`, to be compiled with less effort.
+struct Modules {
+  llvm::Module &main, &quick;
+};
 
-/// Defines a C function with the parameters of `function`, which has no sizes, checks or threads.
-void emit_plain_function(const loops::Function& function, const std::string& name,
-                         const Target& target, llvm::Module& module);
+/// Defines `void name(CallFrame*)`.
+void emit_host(const ProgramSource& source, const Modules& modules);
+/// Defines the functions of one kernel.
+void emit_kernel(const ProgramSource& source, std::size_t kernel, const Modules& modules);
 
 }  // namespace cotan::detail

@@ -1,16 +1,14 @@
 // LLVM IR to machine code in this process, through ORC.
 #include "backends/llvm/assembly.hpp"
+#include "backends/llvm/code_generator.hpp"
 #include "backends/llvm/emit.hpp"
 #include "backends/native.hpp"
 #include "backends/x86/assemble.hpp"
-#include "core/debug.hpp"
-#include "core/error.hpp"
+#include "core/thread_pool.hpp"
 
 #include <cotan/threads.hpp>
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 #include <pthread.h>
 
@@ -24,53 +22,44 @@ namespace {
 namespace orc = llvm::orc;
 using llvm::CodeGenOptLevel;
 
-void require(llvm::Error error) {
-  if (error) fail("LLVM could not compile the program: {}", llvm::toString(std::move(error)));
-}
+// In instructions. What a function costs before its first, and what pays for another thread.
+constexpr std::size_t function_cost = 40, least_batch_cost = 200;
 
-template <class T>
-T require(llvm::Expected<T> result) {
-  require(result.takeError());
-  return std::move(*result);
-}
-
-orc::JITTargetMachineBuilder describe_machine(Isa isa) {
-  orc::JITTargetMachineBuilder machine = require(orc::JITTargetMachineBuilder::detectHost());
-  if (isa < host_isa()) {
-    machine.setCPU(isa == Isa::avx2 ? "x86-64-v3" : "x86-64");
-    machine.setFeatures("");
-  }
-  machine.setRelocationModel(llvm::Reloc::PIC_);
-  machine.setCodeModel(llvm::CodeModel::Small);
-  machine.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return machine;
-}
-
-// The code generator for one kind of machine. Its passes are set up once, and run on each module.
-class CodeGenerator {
- public:
-  CodeGenerator(Isa isa, CodeGenOptLevel effort)
-      : machine_(require(describe_machine(isa).setCodeGenOptLevel(effort).createTargetMachine())) {
-    llvm::MCContext* unused = nullptr;
-    if (machine_->addPassesToEmitMC(passes_, unused, stream_))
-      fail("LLVM cannot make code for this CPU");
-  }
-
-  std::unique_ptr<llvm::MemoryBuffer> object_file_of(llvm::Module& module) {
-    if (should_verify() && llvm::verifyModule(module, &llvm::errs()))
-      bug("the LLVM IR is not valid");
-    if (should_dump("llvm")) module.print(llvm::errs(), nullptr);
-    object_.clear();
-    passes_.run(module);
-    return llvm::MemoryBuffer::getMemBufferCopy({object_.data(), object_.size()});
-  }
-
- private:
-  std::unique_ptr<llvm::TargetMachine> machine_;
-  llvm::SmallVector<char, 0> object_;
-  llvm::raw_svector_ostream stream_{object_};
-  llvm::legacy::PassManager passes_;
+// What one thread compiles.
+struct Batch {
+  std::vector<std::function<void(const Modules&)>> emitters = {};
+  std::size_t cost = 0;
+  std::vector<ObjectFile> objects = {};
+  std::exception_ptr failure = {};
 };
+
+// Each kernel goes to the batch with least so far, from the dearest down.
+std::vector<Batch> share_out(const ProgramSource& source, std::size_t threads) {
+  const loops::Program& program = source.program;
+  std::multimap<std::size_t, std::function<void(const Modules&)>, std::greater<>> by_cost;
+  std::size_t total = 0;
+  const auto add = [&](const loops::Function& function, auto emitter) {
+    std::size_t cost = function_cost;
+    function.walk(loops::entry_block, [&](loops::Id, const loops::Instr& instr) {
+      cost += instr.op == loops::Op::launch ? function_cost / 2 : instr.has_body() ? 10 : 1;
+    });
+    by_cost.emplace(cost, emitter);
+    total += cost;
+  };
+  add(program.host, [&](const Modules& modules) { emit_host(source, modules); });
+  for (std::size_t i = 0; i < program.kernels.size(); ++i)
+    if (program.kernels[i].spills == 0)
+      add(program.kernels[i], [&, i](const Modules& modules) { emit_kernel(source, i, modules); });
+
+  const std::size_t worthwhile = 1 + (total - by_cost.begin()->first) / least_batch_cost;
+  std::vector<Batch> batches(std::min({threads, by_cost.size(), worthwhile}));
+  for (auto& [cost, emitter] : by_cost) {
+    Batch& lightest = *std::ranges::min_element(batches, {}, &Batch::cost);
+    lightest.emitters.push_back(std::move(emitter));
+    lightest.cost += cost;
+  }
+  return batches;
+}
 
 class Jit {
  public:
@@ -84,48 +73,23 @@ class Jit {
     return *jit;
   }
 
-  Code compile(const loops::Program& program, const Target& target,
-               std::span<const void* const> assembled) {
+  Code compile(ProgramSource source) {
     const std::lock_guard lock(mutex_);
-    llvm::LLVMContext context;
-    llvm::Module main("main", context), quick("quick", context);
-    prepare(main);
-    prepare(quick);
-    const std::string name = new_name("program");
-    emit_program(
-        program, name, target, [&](const TileShape& shape) { return tile(shape, target); },
-        assembled, main, quick);
-
+    source.name = fmt::format("cotan_program{}", programs_++);
+    std::vector<Batch> batches = share_out(source, usable_threads());
     const orc::ResourceTrackerSP memory = jit_->getMainJITDylib().createResourceTracker();
-    if (!quick.empty()) add(quick, target, CodeGenOptLevel::None, memory);
-    add(main, target, CodeGenOptLevel::Less, memory);
-    return {require(jit_->lookup(name)).toPtr<void(loops::CallFrame*)>(), memory};
+    add(batches, source.target, memory);
+    return {require(jit_->lookup(source.name)).toPtr<void(loops::CallFrame*)>(), memory};
   }
 
   // The code is made again, as keeping its text would cost every program.
-  std::string assembly(const loops::Program& program, const Target& target,
-                       std::span<const void* const> assembled) {
-    const std::lock_guard lock(mutex_);
-    llvm::LLVMContext context;
-    llvm::Module main("main", context), quick("quick", context);
-    prepare(main);
-    prepare(quick);
-    emit_program(
-        program, "program", target, [&](const TileShape& shape) { return tile(shape, target); },
-        assembled, main, quick);
+  [[nodiscard]] std::string assembly(const ProgramSource& source) const {
     std::string text;
-    for (const auto& [module, effort] :
-         {std::pair(&main, CodeGenOptLevel::Less), {&quick, CodeGenOptLevel::None}})
-      if (!module->empty())
-        text += assembly_of(*module, *require(describe_machine(std::min(target.isa, host_isa()))
-                                                  .setCodeGenOptLevel(effort)
-                                                  .createTargetMachine()));
+    emit(share_out(source, 1)[0], [&](llvm::Module& module, CodeGenOptLevel effort) {
+      auto machine = describe_machine(source.target.isa).setCodeGenOptLevel(effort);
+      text += assembly_of(module, *require(machine.createTargetMachine()));
+    });
     return text;
-  }
-
-  TileKernel locked_tile(const TileShape& shape, const Target& target) {
-    const std::lock_guard lock(mutex_);
-    return tile(shape, target);
   }
 
   void release(orc::ResourceTrackerSP memory) {
@@ -149,39 +113,38 @@ class Jit {
                    [] { get().mutex_.unlock(); });
   }
 
-  std::string new_name(std::string_view kind) { return fmt::format("cotan_{}{}", kind, names_++); }
-
-  void prepare(llvm::Module& module) const {
-    module.getContext().setDiscardValueNames(true);
-    module.setDataLayout(jit_->getDataLayout());
-  }
-
-  void add(llvm::Module& module, const Target& target, CodeGenOptLevel effort,
-           const orc::ResourceTrackerSP& memory) {
-    const Isa isa = std::min(target.isa, host_isa());
-    CodeGenerator& generator = generators_.try_emplace({isa, effort}, isa, effort).first->second;
-    require(jit_->addObjectFile(memory, generator.object_file_of(module)));
-  }
-
-  // There are only a few shapes, so each is compiled once and kept.
-  TileKernel tile(const TileShape& shape, const Target& target) {
-    TileKernel& kernel =
-        tiles_[{target.isa, shape.dtype, shape.rows, shape.vectors, shape.is_gathered}];
-    if (kernel != nullptr) return kernel;
+  void emit(const Batch& batch, FunctionRef<void(llvm::Module&, CodeGenOptLevel)> use) const {
     llvm::LLVMContext context;
-    llvm::Module module("tile", context);
-    prepare(module);
-    const std::string name = new_name("tile");
-    emit_plain_function(make_tile_kernel(shape), name, target, module);
-    add(module, target, CodeGenOptLevel::Less, jit_->getMainJITDylib().getDefaultResourceTracker());
-    return kernel = require(jit_->lookup(name)).toPtr<TileKernel>();
+    context.setDiscardValueNames(true);
+    llvm::Module main("main", context), quick("quick", context);
+    for (llvm::Module* module : {&main, &quick}) module->setDataLayout(jit_->getDataLayout());
+    for (const auto& emitter : batch.emitters) emitter({main, quick});
+    if (!main.empty()) use(main, CodeGenOptLevel::Less);
+    if (!quick.empty()) use(quick, CodeGenOptLevel::None);
+  }
+
+  void add(std::span<Batch> batches, const Target& target, const orc::ResourceTrackerSP& memory) {
+    parallel_for(std::ssize(batches), [&](std::int64_t begin, std::int64_t end) {
+      for (Batch& batch : batches.subspan(begin, end - begin)) {
+        try {
+          emit(batch, [&](llvm::Module& module, CodeGenOptLevel effort) {
+            batch.objects.push_back(object_file_of(module, target.isa, effort));
+          });
+        } catch (...) {
+          batch.failure = std::current_exception();
+        }
+      }
+    });
+    for (const Batch& batch : batches)
+      if (batch.failure) std::rethrow_exception(batch.failure);
+    for (Batch& batch : batches)
+      for (ObjectFile& object : batch.objects)
+        require(jit_->addObjectFile(memory, std::move(object)));
   }
 
   std::mutex mutex_;
   std::unique_ptr<orc::LLJIT> jit_;
-  std::map<std::pair<Isa, CodeGenOptLevel>, CodeGenerator> generators_;
-  std::map<std::tuple<Isa, DType, int, int, bool>, TileKernel> tiles_;
-  std::uint64_t names_ = 0;
+  std::uint64_t programs_ = 0;
 };
 
 class NativeCode final : public loops::Runnable {
@@ -191,14 +154,14 @@ class NativeCode final : public loops::Runnable {
     for (const loops::Function& kernel : program.kernels)
       addresses_.push_back(kernel.spills > 0 ? assembled_.emplace_back(kernel).code().data()
                                              : nullptr);
-    code_ = Jit::get().compile(program, target, addresses_);
+    code_ = Jit::get().compile({program, {}, target, addresses_});
   }
   ~NativeCode() override { Jit::get().release(std::move(code_.memory)); }
 
   void run(loops::CallFrame& frame) const override { code_.entry(&frame); }
 
   [[nodiscard]] std::string text() const override {
-    std::string text = Jit::get().assembly(program_, target_, addresses_);
+    std::string text = Jit::get().assembly({program_, "program", target_, addresses_});
     for (const AssembledKernel& kernel : assembled_) text += disassembly_of(kernel.code());
     return text;
   }
@@ -219,10 +182,6 @@ std::unique_ptr<loops::Runnable> compile_native(const loops::Program& program,
                                                 const Target& target) {
   (void)num_threads();  // a bad setting must be reported now: generated code cannot throw
   return std::make_unique<NativeCode>(program, target);
-}
-
-TileKernel compile_tile(const TileShape& shape, const Target& target) {
-  return Jit::get().locked_tile(shape, target);
 }
 
 }  // namespace cotan::detail

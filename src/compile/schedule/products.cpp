@@ -1,4 +1,3 @@
-#include "compile/product_tile.hpp"
 #include "compile/schedule/schedule.hpp"
 #include "loops/rewriter.hpp"
 
@@ -11,7 +10,7 @@ using namespace loops;
 
 class ProductTiler final : public Rewriter {
  public:
-  ProductTiler(const Function& kernel, const Target& target) : Rewriter(kernel), target_(target) {}
+  using Rewriter::Rewriter;
 
  private:
   void rewrite(Id id) override {
@@ -41,14 +40,14 @@ class ProductTiler final : public Rewriter {
     const Value first_row = block[0], rows = block[2], values = block[4], stride = block[5];
     Value first_column = block[1], columns = block[3];
 
-    // Blocks are whole tiles but for the last, so their width may be known, or known to need no
-    // tail.
-    const std::int64_t tile_columns = choose_tile(product, instr.type.dtype, target_).columns();
-    if (known_at_most(product.columns, tile_columns)) {
+    // A block's width may be known, or known to need no tail.
+    const auto granule =
+        Target::product_granule_bytes / static_cast<std::int64_t>(itemsize(instr.type.dtype));
+    if (known_at_most(product.columns, granule)) {
       first_column = to.size(0);
       columns = to.size(product.columns);
     } else if (product.columns.is_constant()) {
-      columns = columns & -std::gcd(product.columns.value(), tile_columns);
+      columns = columns & -std::gcd(product.columns.value(), granule);
     }
     to.loop(LoopKind::serial, to.size(0), rows, 1, [&](Value i) {
       to.loop(LoopKind::parallel, to.size(0), columns, 1, [&](Value j) {
@@ -57,14 +56,12 @@ class ProductTiler final : public Rewriter {
       });
     });
   }
-
-  Target target_;
 };
 
 }  // namespace
 
-Function tile_products(const Function& kernel, const Target& target) {
-  return ProductTiler(kernel, target).run();
+Function tile_products(const Function& kernel) {
+  return ProductTiler(kernel).run();
 }
 
 }  // namespace cotan::detail

@@ -14,7 +14,7 @@ loops::Function flatten_loops(const loops::Function& kernel);
 loops::Function distribute_over_threads(const loops::Function& kernel);
 
 /// Turns each `product` into a `tiled_product`, whose body loops over a finished block.
-loops::Function tile_products(const loops::Function& kernel, const Target& target);
+loops::Function tile_products(const loops::Function& kernel);
 
 /// Runs one loop of each nest in vector lanes, with a masked tail and inlined maths.
 loops::Function vectorize(const loops::Function& kernel, const Target& target);
