@@ -148,3 +148,7 @@ cotan_add_script_test(install install/install_and_use.cmake
 cotan_add_test(benchmark_results
   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/results_test.py
   ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/benchmarks)
+if(COTAN_BUILD_BENCHMARKS)
+  cotan_add_test(gradbench COMMAND Python3::Interpreter -B
+    ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/gradbench_test.py $<TARGET_FILE:gradbench>)
+endif()

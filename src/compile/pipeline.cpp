@@ -51,9 +51,11 @@ void prepare_for_interpreter(loops::Program& program) {
 void prepare_for_cpu(loops::Program& program, const Target& target) {
   for (loops::Function& kernel : program.kernels) {
     after("flatten_loops", kernel = flatten_loops(kernel));
+    after("block_transposes", kernel = block_transposes(kernel));
     after("distribute_over_threads", kernel = distribute_over_threads(kernel));
     after("tile_products", kernel = tile_products(kernel));
     after("vectorize", kernel = vectorize(kernel, target));
+    after("hold_sums_in_registers", kernel = hold_sums_in_registers(kernel));
   }
   if (program.host.blocks.size() > 1) program.host = inline_loop_math(program.host, target);
   split_long_code(program, target);

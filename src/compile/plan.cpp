@@ -73,13 +73,14 @@ void hoist_temporaries(Program& program) {
   std::vector<std::vector<Instr>> needs;
   for (Function& kernel : program.kernels) {
     std::vector<Instr>& own = needs.emplace_back();
-    std::erase_if(kernel[entry_block].instrs, [&](Id id) {
-      if (!is_temporary(kernel[id])) return false;
-      own.push_back(kernel[id]);
-      kernel[id].op = Op::argument;
-      kernel[entry_block].arguments.push_back(id);
-      return true;
-    });
+    for (Block& block : kernel.blocks)
+      std::erase_if(block.instrs, [&](Id id) {
+        if (!is_temporary(kernel[id])) return false;
+        own.push_back(kernel[id]);
+        kernel[id].op = Op::argument;
+        kernel[entry_block].arguments.push_back(id);
+        return true;
+      });
   }
   Function& host = program.host;
   for (Block& block : host.blocks)

@@ -77,12 +77,26 @@ void cut_large_expressions(const Graph& graph, PerValue<bool>& is_root) {
   }
 }
 
+// How often each element of a value would be computed, were the value inlined.
+struct Demand {
+  int evaluations = 0;  // 0, 1, or 2 for many
+  // The one value for whose elements it is computed, each at the same position, if there is one.
+  // However many paths lead there, the builder shares what they compute.
+  std::optional<ValueId> sole_user;
+
+  void add(int count, std::optional<ValueId> user) {
+    if (user && user == sole_user) return;
+    sole_user = evaluations == 0 ? user : std::nullopt;
+    evaluations = std::min(2, evaluations + count);
+  }
+};
+
 }  // namespace
 
 PerValue<bool> choose_roots(const Graph& graph) {
   const PerValue<bool> is_cheap = find_cheap_values(graph);
   PerValue<bool> is_root(graph), needs_address(graph);
-  PerValue<int> evaluations(graph);  // of each element, were the value inlined: 0, 1 or 2 for many
+  PerValue<Demand> demands(graph);
   for (const ValueId input : graph.inputs) is_root[input] = true;
   for (const ValueId output : graph.outputs) is_root[bytes_of(graph, output)] = true;
   store_reads_before_updates(graph, is_root);
@@ -99,15 +113,16 @@ PerValue<bool> choose_roots(const Graph& graph) {
     // A view that is read often passes that on: it is what lies behind it that is worth storing.
     is_root[result] |= !can_inline(*node) || shape.empty() ||
                        (needs_address[result] && !rule.view) ||
-                       (evaluations[result] > 1 && !is_cheap[result] && !rule.view);
+                       (demands[result].evaluations > 1 && !is_cheap[result] && !rule.view);
+    const Demand own = is_root[result] ? Demand{1} : demands[result];
 
     for (std::size_t i = 0; i < node->operands.size(); ++i) {
       const ValueId operand = node->operands[i];
       const bool is_spread = can_inline(*node) && size_of(graph, operand) < size_of(graph, result);
-      evaluations[operand] =
-          std::min(2, evaluations[operand] + (is_spread         ? 2
-                                              : is_root[result] ? 1
-                                                                : evaluations[result]));
+      const bool is_in_step = node->primitive->is_elementwise && graph.spec(operand).shape == shape;
+      demands[operand].add(
+          is_spread ? 2 : own.evaluations,
+          is_in_step ? std::optional(own.sole_user.value_or(result)) : std::nullopt);
       needs_address[operand] |= rule.is_product || (needs_address[result] && !is_root[result]);
       // A gathered product reads all but its other factor by flat position.
       is_root[bytes_of(graph, operand)] |= rule.is_product && node->operands.size() > 2 && i != 1;

@@ -32,13 +32,21 @@ int weight_of(const Instr& instr) {
   }
 }
 
+std::optional<Dim> most_trips(const Function& function, const Instr& loop) {
+  if (function.as_dim(loop.operands[0]) != Dim(0) || loop.step() != 1) return {};
+  Id end = loop.operands[1];
+  while (function[end].op == Op::bit_and || function[end].op == Op::min)
+    end = function[end].operands[0];
+  return function.as_dim(end);
+}
+
 Dim work_of(const Function& function, BlockId block) {
   Dim work = 0;
   for (const Id id : function[block].instrs) {
     const Instr& instr = function[id];
     Dim own = instr.has_body() ? work_of(function, instr.body) : Dim(weight_of(instr));
     if (instr.op == Op::loop)
-      own = capped_product(own, function.extent_of(instr).value_or(unknown_trips));
+      own = capped_product(own, most_trips(function, instr).value_or(unknown_trips));
     if (instr.op == Op::product) {
       const Product& product = function.products[instr.immediate];
       own = capped_product(own + product.depth, capped_product(product.rows, product.columns));

@@ -16,4 +16,7 @@ Dim work_of(const loops::Program& program);
 /// Whether every engine gives the same bits: no maths library, fused or reordered arithmetic.
 bool is_exact(const loops::Program& program);
 
+/// How often a loop runs, or for one that ends at the lesser of a Dim and a value, that Dim.
+std::optional<Dim> most_trips(const loops::Function& function, const loops::Instr& loop);
+
 }  // namespace cotan::detail

@@ -35,7 +35,7 @@ class Scanner {
   void write_for_cpu() {
     const bool cuts = reduction_ && reduction_ != Reduction::product &&
                       known_at_most(lines_.count(), enough_cpu_lines - 1) &&
-                      known_at_most(least_cpu_blocks * cpu_block - length_, 0);
+                      known_at_most(least_cpu_blocks * cpu_block - length_ * lines_.count(), 0);
     write(cpu_block, cuts ? 1 : 0);
   }
 

@@ -14,6 +14,7 @@ namespace {
 // Up to these, a plain loop nest beats the set-up of the blocked kernel.
 constexpr std::int64_t shallow_depth = 4;
 constexpr std::int64_t few_multiplies = 4096;
+constexpr std::int64_t few_columns = 6;
 
 // One side of a product. Both have the same rank, and their leading axes broadcast.
 struct Factor {
@@ -51,6 +52,18 @@ Array as_reduction(const Factor& a, const Factor& b) {
   return squeeze(sum_over(expand_dims(left, -2) * expand_dims(b.transposed().plain(), -3), -1), -1);
 }
 
+// One matrix against a batch of narrow ones, which would each fill only part of a vector.
+Array with_batch_as_columns(const Factor& a, const Factor& b) {
+  const Array left = a.plain(), right = b.plain();
+  const Shape batch = leading_axes(shape_of(right), 2);
+  const Dim rows = left.shape(-2), depth = left.shape(-1), columns = right.shape(-1);
+  Shape shape = with_batch(rows, batch);
+  shape.push_back(columns);
+  const Array wide = product({reshape(left, {rows, depth})},
+                             {reshape(moveaxis(right, -2, 0), {depth, batch.count() * columns})});
+  return moveaxis(reshape(wide, shape), 0, -2);
+}
+
 Array simplify_product(const Application& op) {
   Factor factors[] = {factor(op, 0), factor(op, 1)};
   for (Factor& side : factors) {
@@ -70,7 +83,10 @@ Array simplify_product(const Application& op) {
       known_at_most(rows, 1) || known_at_most(columns, 1) || known_at_most(depth, shallow_depth);
   const bool is_blocked = is_floating(spec_of(a.matrix).dtype) && !is_thin &&
                           !known_at_most(rows * columns * depth, few_multiplies);
-  return is_blocked ? Array() : as_reduction(a, b);
+  if (!is_blocked) return as_reduction(a, b);
+  const bool shares_left =
+      shape_of(a.matrix).count() == rows * depth && shape_of(b.matrix).count() != depth * columns;
+  return shares_left && known_at_most(columns, few_columns) ? with_batch_as_columns(a, b) : Array();
 }
 
 // Many vectors against one matrix are one product of matrices, which is far faster than a batch.

@@ -1,12 +1,15 @@
 // Reshaping, broadcasting, transposing and joining.
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
+#include "ops/windows.hpp"
 
 #include <algorithm>
 
 namespace cotan {
 namespace detail {
 namespace {
+
+constexpr std::size_t most_interleaved_parts = 32;
 
 Specs infer_reshaped(const OperandSpecs& in, const Params& params) {
   return {{in[0]->dtype, params.dims}};
@@ -34,6 +37,27 @@ Position reshape_source(const Lowering& at, const Position& position) {
     for (; std::cmp_less(next, (*ends)[axis]); ++next)
       source[axis] = source[axis] * to[next] + position[next];
   return source;
+}
+
+// The parts share the loops over the first `shared` axes, so a CPU writes the result in order.
+void lower_concatenate(Lowering& at, std::size_t shared) {
+  const std::size_t axis = at.params().ints[0];
+  if (at.operand_count() > most_interleaved_parts) shared = 0;
+  at.for_each(
+      loops::LoopKind::parallel, part_of(at.result().shape, 0, shared), [&](const Position& outer) {
+        Dim start = 0;
+        for (std::size_t i = 0; i < at.operand_count(); start += at.operand(i++).shape[axis]) {
+          const Shape& shape = at.operand(i).shape;
+          at.for_each(loops::LoopKind::parallel, part_of(shape, shared, shape.size() - shared),
+                      [&](const Position& inner) {
+                        Position position = outer;
+                        position.append(inner);
+                        const loops::Value element = at.read(i, position);
+                        position[axis].offset += start;
+                        at.write(position, element);
+                      });
+        }
+      });
 }
 
 // Its one param is the axis.
@@ -66,19 +90,8 @@ const Primitive concatenate_p{
           for (std::size_t i = 0; i < op.operands.size(); ++i) parts.push_back(op.spread(i));
           return bind_one(op.primitive, parts, {{op.params.ints[0] + 1}});
         },
-    .lowering = {.kernel =
-                     [](Lowering& at) {
-                       const std::size_t axis = at.params().ints[0];
-                       Dim start = 0;
-                       for (std::size_t i = 0; i < at.operand_count();
-                            start += at.operand(i++).shape[axis])
-                         at.for_each(loops::LoopKind::parallel, at.operand(i).shape,
-                                     [&](const Position& source) {
-                                       Position target = source;
-                                       target[axis].offset += start;
-                                       at.write(target, at.read(i, source));
-                                     });
-                     }},
+    .lowering = {.kernel = [](Lowering& at) { lower_concatenate(at, at.params().ints[0]); },
+                 .gpu_kernel = [](Lowering& at) { lower_concatenate(at, 0); }},
     .takes_halves = true,
 };
 

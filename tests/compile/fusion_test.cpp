@@ -39,6 +39,15 @@ TEST(Fusion, AProductTakesItsBiasAndActivationAsAnEpilogue) {
   EXPECT_TRUE(program_of(as_function(OP(gelu(matmul(a, b) + c))), layer).workspace.empty());
 }
 
+TEST(Fusion, WhatOnlyOneLaterLoopNeedsIsComputedThere) {
+  const auto late = [](const Array& x, const Array& w) {
+    const Array hidden = matmul(x, w), decay = exp(-hidden);
+    return matmul(hidden, w) * decay / (1 + decay);
+  };
+  const auto program = program_of(as_function(late), {wave({32, 32}), wave({32, 32})});
+  EXPECT_EQ(program.workspace.at(0), 32 * 32 * 4);  // `hidden` alone
+}
+
 TEST(Fusion, AProductReadsATransposeInPlace) {
   EXPECT_EQ(kernels_run(OP(matmul(a.T(), b.T())), {wave({50, 40}), wave({60, 50})}), 1);
 }

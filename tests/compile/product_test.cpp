@@ -10,10 +10,12 @@ struct Sizes {
   std::int64_t rows, depth, columns;
 };
 
-// Around the edges of a register tile, a slab of the depth, a group of columns and a block.
-constexpr Sizes awkward_sizes[] = {{17, 19, 23}, {2, 300, 70},  {70, 300, 2},  {7, 1031, 9},
-                                   {271, 5, 33}, {13, 6, 531},  {48, 256, 64}, {25, 512, 131},
-                                   {1, 90, 70},  {125, 257, 15}};
+// Around the edges of a register tile, a slab of the depth, a group of columns and a block, and
+// with a depth that is packed in stretches or shared among threads.
+constexpr Sizes awkward_sizes[] = {{17, 19, 23},    {2, 300, 70},   {70, 300, 2},  {7, 1031, 9},
+                                   {271, 5, 33},    {13, 6, 531},   {48, 256, 64}, {25, 512, 131},
+                                   {1, 90, 70},     {125, 257, 15}, {3, 5003, 5},  {30, 2100, 33},
+                                   {55, 1100, 140}, {200, 33, 300}};
 
 // Small whole numbers, so that every order of summation gives the same result.
 std::vector<double> whole_numbers(std::int64_t count, std::uint32_t state) {
@@ -69,6 +71,18 @@ TEST(BlockedProducts, AreRightInF64) { expect_right_products(f64, {}); }
 TEST(BlockedProducts, AreRightWithTheTilesOfAvx512) {
   expect_right_products(f32, {detail::Isa::avx512});
   expect_right_products(f64, {detail::Isa::avx512});
+}
+
+TEST(BlockedProducts, OneMatrixAgainstManyNarrowOnesIsOneProduct) {
+  const Sizes sizes{40, 50, 3};
+  const std::vector left = whole_numbers(40 * 50, 1), right = whole_numbers(6 * 50 * 3, 2);
+  const Arrays inputs{array(left, {40, 50}), array(right, {2, 3, 50, 3})};
+  const Function f = as_function(OP(matmul(a, b)));
+  EXPECT_EQ(program_of(f, inputs).kernels.at(1).products.at(0).columns, 18);
+  const Array result = jit_native.run(f, inputs)[0].reshape({6, 40, 3});
+  for (int i = 0; i < 6; ++i)
+    EXPECT_TRUE(result(i).to_vector<double>() ==
+                triple_loop(left.data(), right.data() + i * 150, sizes));
 }
 
 }  // namespace

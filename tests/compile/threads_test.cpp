@@ -36,6 +36,8 @@ TEST(ThreadCounts, DoNotChangeReductions) {
 TEST(ThreadCounts, DoNotChangeProducts) {
   for (const DType dtype : {f32, f64})
     expect_same_bits(OP(matmul(a, b)), {wave({131, 300}, 0, dtype), wave({300, 157}, 1, dtype)});
+  expect_same_bits(OP(matmul(a, b)), {wave({9, 9001}), wave({9001, 7}, 1)});
+  expect_same_bits(OP(matmul(a, b.T())), {wave({5, 4100}), wave({830, 4100}, 1)});
   expect_same_bits(OP(tanh(matmul(a.T(), b))), {wave({70, 131}), wave({70, 157}, 1)});
   expect_same_bits(OP(matmul(a, b)), {wave({20, 33, 40}), wave({20, 40, 35}, 1)});
   expect_same_bits(OP(matmul(a, b)), {wave({701}), wave({701, 533}, 1)});

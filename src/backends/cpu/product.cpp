@@ -145,8 +145,8 @@ class BlockedProduct {
   }
 
   void choose_blocks() {
-    const double multiplies = double(call_.rows) * double(round_up(call_.columns, kernels_.lanes)) *
-                              double(call_.depth);
+    const double multiplies =
+        double(call_.rows) * double(round_up(call_.columns, kernels_.lanes)) * double(call_.depth);
     threads_ = static_cast<Size>(
         std::clamp<double>(multiplies / least_multiplies_per_thread, 1, usable_threads()));
     static const auto room = static_cast<Size>(second_level_cache_bytes() / 2 / bytes);
@@ -156,10 +156,12 @@ class BlockedProduct {
                  : widest_;
     // Threads that share out the rows each pack all of B, so the longer side is the one to cut.
     Size groups = ceil_div(call_.columns, group_);
-    if (call_.columns > call_.rows || call_.rows < threads_ * 12) groups = round_up(groups, threads_);
+    if (call_.columns > call_.rows || call_.rows < threads_ * 12)
+      groups = round_up(groups, threads_);
     group_ = std::min(round_up(ceil_div(call_.columns, groups), granule),
                       round_up(call_.columns, kernels_.lanes));
-    stretch_ = even_step(call_.depth, std::max(room / group_ / slab_, Size{1}) * slab_, slab_);
+    const Size slabs = uses_dots_ ? 1 : std::max<Size>(room / group_ / slab_, 1);
+    stretch_ = even_step(call_.depth, slabs * slab_, slab_);
 
     const Size cuts = ceil_div(threads_, ceil_div(call_.columns, group_));
     const Size most = stretch_ < call_.depth ? most_block_rows : strip_rows;
@@ -172,7 +174,8 @@ class BlockedProduct {
 
   void run(Size begin, Size end) const {
     Scratch& scratch = per_thread<Scratch>();
-    const Size b_size = packs_b_ ? round_up(group_, kernels_.panel) * round_up(stretch_, padding) : 0,
+    const Size b_size =
+                   packs_b_ ? round_up(group_, kernels_.panel) * round_up(stretch_, padding) : 0,
                a_size = packs_a_ ? strip_rows * stretch_ : 0,
                c_size = call_.epilogue != nullptr ? strip_ * (group_ + padding) : 0;
     scratch.reserve(bytes * (b_size + a_size + c_size));
@@ -190,8 +193,9 @@ class BlockedProduct {
       do {  // once even with no depth, to write the zeros
         block.depth = std::min(stretch_, call_.depth - k);
         block.adds = k > 0;
-        const bool is_packed = std::exchange(scratch.packed, {number_, column}) ==
-                                   std::pair(number_, column) && block.depth == call_.depth;
+        const bool is_packed =
+            std::exchange(scratch.packed, {number_, column}) == std::pair(number_, column) &&
+            block.depth == call_.depth;
         set_right(block, k, column, packed_b, is_packed);
         for (Size i = 0; i < rows; i += strip_rows) {
           block.rows = std::min(strip_rows, rows - i);
@@ -272,7 +276,8 @@ class BlockedProduct {
 
 template <class T>
 void run_in_parts(loops::CallFrame& frame, const ProductCall& call) {
-  const Size each = even_step(call.depth, std::max(least_part_depth, ceil_div(call.depth, most_parts)), 16);
+  const Size each =
+      even_step(call.depth, std::max(least_part_depth, ceil_div(call.depth, most_parts)), 16);
   const Size parts = ceil_div(call.depth, each), count = call.rows * call.columns;
   const Size stride = round_up(count, line_bytes);
   Buffer& buffer = per_thread<PartialSums>();

@@ -6,6 +6,8 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <bit>
+
 namespace cotan::detail {
 namespace {
 
@@ -260,6 +262,11 @@ Value* InstructionBuilder::lane_pointers(llvm::FixedVectorType* type, const Lane
   return CreateGEP(type->getElementType(), address.start, offsets);
 }
 
+// A masked store takes tens of cycles on some AVX2 cores, so there a known tail is plain pieces.
+bool InstructionBuilder::prefers_mask(std::optional<unsigned> count) const {
+  return !count || (target_.isa == Isa::avx512 && !std::has_single_bit(*count));
+}
+
 Value* InstructionBuilder::load_vector(llvm::FixedVectorType* type, const LaneAddress& address,
                                        Value* mask) {
   llvm::Type* element = type->getElementType();
@@ -269,6 +276,8 @@ Value* InstructionBuilder::load_vector(llvm::FixedVectorType* type, const LaneAd
   const std::optional<std::int64_t> stride = constant_stride(address);
   Value* zeros = llvm::Constant::getNullValue(type);
 
+  if (stride == 1 && prefers_mask(count))
+    return CreateMaskedLoad(type, address.start, alignment, mask, zeros);
   if (count && stride && *stride >= -1 && *stride <= 4) {  // read the whole span, and pick from it
     const int step = static_cast<int>(*stride), last = step * static_cast<int>(*count - 1);
     const int span = std::abs(last) + 1, first = std::min(last, 0);
@@ -280,7 +289,6 @@ Value* InstructionBuilder::load_vector(llvm::FixedVectorType* type, const LaneAd
     for (int lane = 0; lane < static_cast<int>(*count); ++lane) picks[lane] = lane * step - first;
     return CreateShuffleVector(loaded, llvm::Constant::getNullValue(whole), picks);
   }
-  if (stride == 1) return CreateMaskedLoad(type, address.start, alignment, mask, zeros);
   if (!count || address.lane_offsets != nullptr)
     return CreateMaskedGather(type, lane_pointers(type, address), alignment, mask, zeros);
   Value* vector = zeros;
@@ -307,13 +315,13 @@ void InstructionBuilder::store(loops::Type type, const LaneAddress& address, Val
   if (vector == nullptr) {
     CreateStore(value, address.start);
   } else if (constant_stride(address) == 1) {
-    // A masked store takes tens of cycles on some AVX2 cores, so a known tail is stored plainly.
-    if (count && *count < type.lanes)
-      value = CreateShuffleVector(value, llvm::createSequentialMask(0, *count, 0));
-    if (count)
-      CreateAlignedStore(value, address.start, alignment);
-    else
+    if (prefers_mask(count))
       CreateMaskedStore(value, address.start, alignment, mask);
+    else if (*count < type.lanes)
+      CreateAlignedStore(CreateShuffleVector(value, llvm::createSequentialMask(0, *count, 0)),
+                         address.start, alignment);
+    else
+      CreateAlignedStore(value, address.start, alignment);
   } else if (count && address.lane_offsets == nullptr) {
     for (unsigned lane = 0; lane < *count; ++lane)
       CreateStore(CreateExtractElement(value, lane),

@@ -20,6 +20,10 @@ constexpr std::int64_t most_tasks_with_partial_rows = 16;
 constexpr std::int64_t least_iterations_per_partial_row = 16;
 // An innermost loop is cut at whole vectors and cache lines.
 constexpr std::int64_t inner_granule = 64;
+// So is an outer one that steps through neighbouring elements.
+constexpr std::int64_t contiguous_granule = 16;
+// Fewer iterations would leave threads idle.
+constexpr std::int64_t enough_iterations = 8;
 // A product this large shares itself out.
 constexpr std::int64_t self_sharing_work = 1 << 22;
 
@@ -39,11 +43,24 @@ class Distributor final : public Rewriter {
   void rewrite(Id id) override {
     const Instr& instr = from[id];
     if (!instr.has_body() || is_inside_) return copy(id);
+    const bool can_share = instr.is_loop(LoopKind::parallel) && from.extent_of(instr);
+    if (can_share && is_better_cut_inside(instr))
+      return to.loop(LoopKind::serial, *from.extent_of(instr),
+                     [&](Value counter) { inline_block(instr.body, {&counter, 1}); });
     is_inside_ = true;
-    const bool can_share =
-        instr.op == Op::loop && instr.loop_kind() == LoopKind::parallel && from.extent_of(instr);
     if (!can_share || !distribute(instr, *from.extent_of(instr))) copy(id);
     is_inside_ = false;
+  }
+
+  [[nodiscard]] bool is_better_cut_inside(const Instr& loop) const {
+    const auto can_be_cut = [&](Id id) {
+      return !from[id].has_body() ||
+             (from[id].is_loop(LoopKind::parallel) && from.extent_of(from[id]));
+    };
+    return known_at_most(*from.extent_of(loop), enough_iterations - 1) &&
+           std::ranges::all_of(from[loop.body].instrs, can_be_cut) &&
+           estimate(work_of(from, loop.body), 0) >= 2 * least_task_work &&
+           !from.has(Op::product, loop.body);
   }
 
   bool distribute(const Instr& loop, Dim extent) {
@@ -52,18 +69,22 @@ class Distributor final : public Rewriter {
     const bool has_rows =
         std::ranges::any_of(partials, [](const Partial& partial) { return partial.size != 1; });
     const std::int64_t limit = has_rows ? most_tasks_with_partial_rows : most_tasks;
-    bool is_innermost = true, has_product = false;
-    from.walk(loop.body, [&](Id, const Instr& instr) {
+    bool is_innermost = true, has_product = false, is_contiguous = false;
+    from.walk(loop.body, [&](Id id, const Instr& instr) {
       is_innermost &= !instr.has_body();
       has_product |= instr.op == Op::product;
+      is_contiguous |= instr.op == Op::store &&
+                       std::ranges::count(from[loop.body].instrs, id) == 0 &&
+                       from.index_of(instr).stride_of(from.counter_of(loop)) == 1;
     });
     if (has_product && known_at_most(extent, 8) &&
         estimate(body_work, self_sharing_work) >= self_sharing_work)
       return false;
 
-    const std::int64_t granule = is_innermost ? inner_granule
-                                 : has_rows   ? least_iterations_per_partial_row
-                                              : 1;
+    const std::int64_t granule = is_innermost    ? inner_granule
+                                 : has_rows      ? least_iterations_per_partial_row
+                                 : is_contiguous ? contiguous_granule
+                                                 : 1;
     const Value count = to.size(extent);
     const Value per_task =
         max((least_task_work - 1) / max(to.size(body_work), 1) + 1, (count - 1) / limit + 1);

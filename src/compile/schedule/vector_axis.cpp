@@ -50,7 +50,7 @@ class Chooser {
  private:
   [[nodiscard]] double trips_of(const Instr& loop) const {
     return static_cast<double>(
-        estimate(kernel_.extent_of(loop).value_or(assumed_trips), assumed_trips));
+        estimate(most_trips(kernel_, loop).value_or(assumed_trips), assumed_trips));
   }
 
   double choose_for(Id id, const Instr& loop) {

@@ -27,6 +27,7 @@ struct Kernels {
   Size lanes, panel;  // columns in a vector, and in a panel
   void (*multiply)(const Block<T>&);
   /// With vectors along the depth, which is contiguous on both sides: `b_row` steps over columns.
+  /// The depth is one slab.
   void (*dots)(const Block<T>&);
   void (*add)(const T* from, Size count, T* to);
   /// The sizes are those of `from`.
