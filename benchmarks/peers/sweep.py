@@ -9,7 +9,6 @@ workloads.py, of scale 50 for integers. For each case, prints the best time and 
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -19,7 +18,7 @@ from workloads import NAMESPACE, Array, best_time, inputs, spec, start_back_end
 MEASURE_S = 0.05
 
 
-def ops(peer: str) -> dict[str, Callable[[Array, Array, int], Array]]:
+def ops(peer: str) -> dict[str, Callable[..., Array]]:
     xp, is_jax = NAMESPACE[peer], peer == "jax"
     softmax = jax.nn.softmax if is_jax else torch.softmax
 
@@ -54,7 +53,7 @@ def ops(peer: str) -> dict[str, Callable[[Array, Array, int], Array]]:
 def measure(peer: str, op: str, dtype: str, first: str, second: str, axis: str) -> str:
     scale = 1 if dtype.startswith("float") else 50
     specs = (spec(*map(int, shape.split("x")), scale=scale) for shape in (first, second))
-    f: Callable[..., Any] = partial(ops(peer)[op], axis=int(axis))
+    f = partial(ops(peer)[op], axis=int(axis))
     arrays = inputs(peer, *specs, dtype=np.dtype(dtype).type)
     run = partial(jax.jit(f) if peer == "jax" else f, *arrays)
     norm = np.sqrt(np.square(np.asarray(run(), np.float64)).sum())

@@ -40,7 +40,7 @@ TEST(Fusion, AProductTakesItsBiasAndActivationAsAnEpilogue) {
 }
 
 TEST(Fusion, WhatOnlyOneLaterLoopNeedsIsComputedThere) {
-  const auto late = [](const Array& x, const Array& w) {
+  const auto late = [](const Array& x, const Array& w, const Array&) {
     const Array hidden = matmul(x, w), decay = exp(-hidden);
     return matmul(hidden, w) * decay / (1 + decay);
   };
