@@ -10,6 +10,7 @@ project(cotan VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Array computing with composable program transforms for C++20")
 
 option(COTAN_USE_LLVM "Compile to machine code with LLVM; when OFF, interpret" ON)
+option(COTAN_USE_MPI "Build cotan::distributed, if MPI is found" ON)
 option(COTAN_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
 option(COTAN_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(COTAN_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -31,6 +32,15 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_subdirectory(src)
+if(COTAN_USE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3.0 QUIET COMPONENTS CXX)
+  if(MPI_FOUND)
+    add_subdirectory(src/libraries/distributed)
+  else()
+    message(STATUS "cotan::distributed is left out. For it, install libopenmpi-dev and openmpi-bin.")
+  endif()
+endif()
 include(Install)
 
 if(COTAN_BUILD_EXAMPLES)

@@ -25,6 +25,12 @@ if(TARGET posterior_models)
   target_link_libraries(posteriors PRIVATE posterior_models fmt::fmt)
 endif()
 
+if(TARGET cotan::distributed)
+  add_executable(distributed distributed.cpp)
+  target_link_libraries(distributed PRIVATE cotan::distributed MPI::MPI_CXX)
+  target_compile_options(distributed PRIVATE -O0)
+endif()
+
 # Its yardsticks are the driver's own copy and cuBLAS, which only the private headers reach.
 add_executable(gpu_limits
   gpu_limits/main.cpp gpu_limits/matrix.cpp gpu_limits/memory_bound.cpp gpu_limits/products.cpp

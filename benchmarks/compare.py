@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from chart import chart
 from results import (
     PEER_TITLES,
     VARIANTS,
@@ -20,6 +21,7 @@ from results import (
     disagreements,
     gpu_verdict,
     original,
+    ratio_to_peers,
     rivals_table,
     table,
 )
@@ -179,6 +181,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, required=True, help="CMake's build folder")
     parser.add_argument("--device", default="cpu", help="cpu, cuda, opencl, or such as cuda:1")
     parser.add_argument("--json", action="store_true", help="print JSON lines, not a table")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each library (3)")
     parser.add_argument("names", nargs="*", metavar="NAME", help="workloads to run; all by default")
     args = parser.parse_intermixed_args()
@@ -211,6 +214,9 @@ def main() -> None:
     on_arrays = [result for result in results if result.workload in plain]
     faults = disagreements([*results, *cpu_references(workloads, on_arrays)])
 
+    if args.chart:
+        ratios = {name: ratio_to_peers(by_peer(results, name)) for name in plain}
+        args.chart.write_text(chart({name: ratio for name, ratio in ratios.items() if ratio}))
     if args.json:
         for result in results:
             print(json.dumps(asdict(result)))

@@ -94,13 +94,17 @@ def by_peer(results: Iterable[Result], workload: str) -> dict[str, Result]:
     return {result.peer: result for result in results if result.workload == workload}
 
 
+def ratio_to_peers(runs: dict[str, Result]) -> float | None:
+    times = [runs[peer].best_s for peer in PEER_TITLES if peer in runs]
+    return min(times) / runs["cotan"].best_s if times else None
+
+
 def workload_row(name: str, runs: dict[str, Result], peers: Sequence[str]) -> list[str]:
     ours = runs["cotan"]
     row = [name, duration(ours.best_s)]
     if peers:
         row += [duration(runs[peer].best_s) if peer in runs else "skipped" for peer in peers]
-        times = [runs[peer].best_s for peer in peers if peer in runs]
-        row.append(f"{min(times) / ours.best_s:.2f}×" if times else "")
+        row.append(f"{ratio:.2f}×" if (ratio := ratio_to_peers(runs)) else "")
     if name not in NOT_JITTED:
         row.append(duration(ours.first_call_s))
         if jax := runs.get("jax"):

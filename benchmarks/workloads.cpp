@@ -6,9 +6,8 @@
 #include "linear_algebra.hpp"
 #include "ode_grad.hpp"
 #include "ordering.hpp"
+#include "steps.hpp"
 #include "transformer.hpp"
-
-#include <cotan/convolution.hpp>
 
 #include <tuple>
 #include <utility>
@@ -18,29 +17,11 @@ namespace {
 namespace ct = cotan;
 using ct::Array;
 
-struct Dense {
-  Array w, b;
-
-  Array operator()(const Array& x) const { return ct::matmul(x, w) + b; }
-};
-
-struct Mlp {
-  Dense first, second, last;
-};
-
-Dense next_dense(Inputs& inputs, int from, int to, double scale) {
-  return {inputs.next({from, to}, scale), inputs.next({to}, scale)};
-}
-
-Array xent(const Array& logits, const Array& labels) {
-  return -ct::mean(ct::take_along_axis(ct::log_softmax(logits), labels(ct::all, ct::none), 1));
-}
-
 template <class Loss>
 auto sgd_step(Loss loss) {
   return ct::jit([loss](const Mlp& net, Array x, Array y) {
     auto [value, slope] = ct::value_and_grad(loss)(net, x, y);
-    return std::pair{value, ct::tree_map([](Array p, Array g) { return p - 0.1 * g; }, net, slope)};
+    return std::pair{value, descended(net, slope)};
   });
 }
 
@@ -82,18 +63,15 @@ Measurement square_matmul(int n) {
 }
 
 Measurement mlp_step(bool names_the_batch) {
-  const auto loss = [](const Mlp& net, Array x, Array labels) {
-    return xent(net.last(ct::relu(net.second(ct::relu(net.first(x))))), labels);
-  };
   Inputs inputs;
   const Array x = inputs.next({128, 784}), labels = ct::arange(128) % 10;
   const Mlp net{next_dense(inputs, 784, 256, 0.1), next_dense(inputs, 256, 128, 0.1),
                 next_dense(inputs, 128, 10, 0.1)};
-  if (!names_the_batch) return measure(sgd_step(loss), net, x, labels);
+  if (!names_the_batch) return measure(sgd_step(mlp_loss), net, x, labels);
 
   const Clock::time_point start = Clock::now();
-  const auto step =
-      sgd_step(loss).compile(net, ct::Spec{ct::f32, {"batch", 784}}, ct::Spec{ct::i32, {"batch"}});
+  const auto step = sgd_step(mlp_loss).compile(net, ct::Spec{ct::f32, {"batch", 784}},
+                                               ct::Spec{ct::i32, {"batch"}});
   const double compiling_s = seconds_since(start);
   Measurement measurement = measure(step, net, x, labels);
   measurement.first_call_s += compiling_s;
@@ -112,19 +90,9 @@ Measurement mlp_tiny_step() {
 }
 
 Measurement cnn_step() {
-  const auto block = [](const Dense& layer, const Array& x) {
-    const Array y = ct::conv(x, layer.w, {.padding = "SAME", .layout = "NHWC,HWIO,NHWC"});
-    return ct::max_pool(ct::relu(y + layer.b), 2, {.layout = "NHWC"});
-  };
-  const auto loss = [block](const Mlp& net, Array x, Array labels) {
-    return xent(net.last(block(net.second, block(net.first, x)).reshape({64, -1})), labels);
-  };
   Inputs inputs;
   const Array x = inputs.next({64, 28, 28, 1}), labels = ct::arange(64) % 10;
-  const Mlp net{{inputs.next({3, 3, 1, 16}, 0.1), inputs.next({16}, 0.1)},
-                {inputs.next({3, 3, 16, 32}, 0.1), inputs.next({32}, 0.1)},
-                next_dense(inputs, 1568, 10, 0.1)};
-  return measure(sgd_step(loss), net, x, labels);
+  return measure(sgd_step(cnn_loss), next_cnn(inputs), x, labels);
 }
 
 Measurement scan_grad() {

@@ -3,9 +3,12 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cotan)
 install(TARGETS cotan EXPORT cotan)
+if(TARGET cotan_distributed)
+  install(TARGETS cotan_distributed EXPORT cotan)
+endif()
 install(DIRECTORY include/cotan TYPE INCLUDE)
 
-# Every dependency is private to the shared library, so the exported target is the whole package.
+# Every dependency is private to the shared libraries, so the exported targets are the whole package.
 install(EXPORT cotan NAMESPACE cotan:: FILE cotanConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(cotanConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/cotanConfigVersion.cmake DESTINATION ${package_dir})

@@ -13,6 +13,7 @@ else()
   list(REMOVE_ITEM sources ${llvm_sources})
 endif()
 
+list(FILTER sources EXCLUDE REGEX "/src/libraries/distributed/")
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(FILTER sources EXCLUDE REGEX "/tiles/avx")
 endif()

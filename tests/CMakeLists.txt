@@ -12,7 +12,7 @@ cotan_require(Python3 python3 3.10)
 
 set(folders_run_at_each_width compile edge_cases ops)
 set(widths avx512 avx2 baseline)
-set(folders_run_by_gpu_tests gpu nvrtc stand_in)
+set(folders_run_elsewhere distributed gpu nvrtc stand_in)
 
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0 -ffp-contract=off)
@@ -56,6 +56,9 @@ endif()
 if(NOT TARGET posterior_models OR NOT COTAN_USE_LLVM)
   list(REMOVE_ITEM folders posteriors)
 endif()
+if(NOT TARGET cotan::distributed)
+  list(REMOVE_ITEM folders distributed)
+endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
@@ -67,7 +70,7 @@ foreach(folder IN LISTS folders)
       cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-Compositions/*
         ENVIRONMENT COTAN_ISA=${width})
     endforeach()
-  elseif(NOT folder IN_LIST folders_run_by_gpu_tests)
+  elseif(NOT folder IN_LIST folders_run_elsewhere)
     cotan_add_test(${folder} COMMAND ${folder}_tests)
   endif()
 endforeach()
@@ -76,6 +79,11 @@ cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*)
 cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
 
 include(gpu_tests.cmake)
+if(TARGET distributed_tests)
+  include(distributed_tests.cmake)
+else()
+  cotan_add_test(distributed COMMAND sh -c "echo There is no MPI && exit 77")
+endif()
 
 target_link_libraries(io_tests PRIVATE nlohmann_json::nlohmann_json)
 
@@ -127,6 +135,9 @@ foreach(misuse IN LISTS misuses)
 endforeach()
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+if(NOT TARGET cotan::distributed)
+  list(FILTER pages EXCLUDE REGEX "/distributed.md$")
+endif()
 add_custom_command(OUTPUT doc_examples.cpp
   COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=doc_examples.cpp
           -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract_examples.cmake
@@ -135,7 +146,7 @@ add_custom_command(OUTPUT doc_examples.cpp
   VERBATIM)
 add_executable(doc_examples ${CMAKE_CURRENT_BINARY_DIR}/doc_examples.cpp docs/run_examples.cpp)
 target_include_directories(doc_examples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(doc_examples PRIVATE cotan::cotan)
+target_link_libraries(doc_examples PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::distributed>)
 cotan_add_test(docs COMMAND doc_examples)
 
 cotan_add_script_test(layering scripts/layering.cmake ROOT=${PROJECT_SOURCE_DIR})

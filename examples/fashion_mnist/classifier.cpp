@@ -38,18 +38,19 @@ Array loss(const Network& network, const Examples& batch) {
 }
 
 // Learns from the examples that row `step` of `batches` lists.
-Training training_step(const ct::optim::Sgd& sgd, const Training& now, const Examples& examples,
-                       const Array& batches, const Array& step) {
-  const Array rows = batches.at(step).get({.mode = unchecked});
+Training training_step(const Team& team, const ct::optim::Sgd& sgd, const Training& now,
+                       const Examples& examples, const Array& batches, const Array& step) {
+  const Array rows = team.own_rows(batches.at(step).get({.mode = unchecked}));
   const auto pick = [&](const Array& all) { return all.at(rows).get({.mode = unchecked}); };
-  const auto [value, slopes] = ct::value_and_grad(loss)(now.network, ct::tree_map(pick, examples));
+  const auto [value, slopes] = team.average(
+      ct::value_and_grad(loss)(now.network, ct::tree_map(pick, examples)), rows.size());
   const auto [network, state] = sgd.step(now.network, slopes, now.optimizer);
   return {network, state, now.total_loss + value};
 }
 
 }  // namespace
 
-Network train(const Examples& examples, int epoch_count, std::ostream& log) {
+Network train(const Examples& examples, int epoch_count, std::ostream& log, const Team& team) {
   const ct::Device device = examples.images.device();
   const ct::DefaultDevice scope(device);
   const std::int64_t count = examples.labels.size(), batch_size = std::min(largest_batch, count);
@@ -67,7 +68,7 @@ Network train(const Examples& examples, int epoch_count, std::ostream& log) {
     return nn::shuffled_batches(ct::random::fold_in(ct::random::key(1), epoch), count, batch_size);
   });
   const auto take_step = ct::jit([&](const Training& now, const Array& batches, const Array& step) {
-    return training_step(sgd, now, examples, batches, step);
+    return training_step(team, sgd, now, examples, batches, step);
   });
 
   for (int epoch = 1; epoch <= epoch_count; ++epoch) {

@@ -9,7 +9,8 @@
 namespace cotan {
 namespace detail {
 class Definition;
-}
+struct Effects;
+}  // namespace detail
 
 /// The memory of one call of a foreign function: dense, row-major, and valid only during the call.
 class Buffers {
@@ -29,6 +30,7 @@ class Buffers {
 
  private:
   friend detail::Definition;
+  friend detail::Effects;
   Buffers(std::string_view name, std::span<const Spec> operands, std::span<const Spec> results,
           std::span<void* const> data)
       : name_(name), operands_(operands), results_(results), data_(data) {}
@@ -93,6 +95,9 @@ class Primitive {
                                               Location location = Location::current()) const;
 
  private:
+  friend detail::Effects;
+  Primitive() = default;
+
   std::shared_ptr<const detail::Definition> definition_;
 };
 

@@ -128,6 +128,7 @@ struct UpdateRule {
   Location location;
 };
 
+bool trains(const UpdateRule& rule, const Parameters& model, std::size_t position);
 optim::State start(const UpdateRule& rule, const Parameters& model);
 Leaves advance(const UpdateRule& rule, const Parameters& model, const Parameters& gradients,
                optim::State& state);

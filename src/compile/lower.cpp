@@ -4,6 +4,7 @@
 #include "compile/gpu/nests.hpp"
 #include "compile/host.hpp"
 #include "compile/roots.hpp"
+#include "transforms/early_effects.hpp"
 
 #include <algorithm>
 #include <map>
@@ -302,8 +303,9 @@ class ProgramWriter {
 
  private:
   std::vector<Home> write_region(const Graph& region, std::span<const Home> inputs) {
-    const std::optional<Graph> reordered = with_reads_before_updates(region);
-    const Graph& graph = reordered ? *reordered : region;
+    const std::optional<Graph> hastened = with_early_effects_first(region);
+    const std::optional<Graph> reordered = with_reads_before_updates(hastened ? *hastened : region);
+    const Graph& graph = reordered ? *reordered : hastened ? *hastened : region;
     Fused fused(graph);
     std::vector<Nest> nests = fuse(fused.statements);
     if (gpu_ != nullptr) nests = fit_to_gpu(std::move(nests), fused.statements, gpu_->target);

@@ -19,6 +19,10 @@ struct Target {
   [[nodiscard]] int vector_registers() const { return isa == Isa::avx512 || is_arm ? 32 : 16; }
   /// Without it, `multiply_add` rounds twice.
   [[nodiscard]] bool has_fma() const { return isa != Isa::baseline || is_arm; }
+  /// Whether `Op::ldexp` runs on this type.
+  [[nodiscard]] bool has_ldexp(DType dtype, int count) const {
+    return std::min(isa, host_isa()) == Isa::avx512 && count % lanes(dtype) == 0;
+  }
   /// Whether cotan's own assembler makes code for it, and this host can run that.
   [[nodiscard]] bool has_assembler() const {
     return !is_arm && std::min(isa, host_isa()) >= Isa::avx2;

@@ -15,7 +15,7 @@ loops::Value emit_vector_math(loops::Math function, std::span<const loops::Value
   const loops::Value x = operands[0];
   const bool has_fma = target.has_fma();
   switch (function) {
-    case Math::exp: return vector_math::exp(x);
+    case Math::exp: return vector_math::exp(x, target.has_ldexp(x.dtype(), x.type().lanes));
     case Math::exp2: return vector_math::exp2(x);
     case Math::expm1: return vector_math::expm1(x);
     case Math::log: return vector_math::log(x);

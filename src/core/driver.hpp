@@ -103,6 +103,11 @@ class Driver {
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   virtual void zero(void* to, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// Waits, and runs another library's code that is to use the device's memory.
+  virtual void lend(FunctionRef<void()> action) {
+    synchronize();
+    action();
+  }
 
   /// The source defines kernels named `k0`, `k1` and so on.
   virtual std::unique_ptr<KernelModule> compile(const std::string& source, std::size_t kernels) = 0;

@@ -161,6 +161,11 @@ void Gpu::run_routine(const MatrixRoutine& routine) {
   });
 }
 
+void Gpu::lend(FunctionRef<void()> action) {
+  ++counters().waits;
+  driver_->lend(action);
+}
+
 void Gpu::synchronize() { driver_->synchronize(); }
 
 std::unique_ptr<KernelModule> Gpu::compile(const std::string& source, std::size_t kernels) {

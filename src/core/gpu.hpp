@@ -53,6 +53,7 @@ class Gpu {
   void multiply(const MatrixProduct& product);
   void run_routine(const MatrixRoutine& routine);
   void synchronize();
+  void lend(FunctionRef<void()> action);
   std::unique_ptr<KernelModule> compile(const std::string& source, std::size_t kernels);
 
  private:

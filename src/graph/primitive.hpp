@@ -121,6 +121,7 @@ struct Primitive {
   bool takes_halves = false;    // else `bind` widens f16 and bf16 for it, unless it only moves data
   bool can_fail = false;        // it holds a check, which lives only while its result does
   bool is_effect = false;       // it keeps its order, and is never removed, merged or recomputed
+  bool starts_early = false;    // for an effect: it runs ahead of the work that it does not need
 };
 
 /// Whether the primitive, or anything in its regions, is an effect.

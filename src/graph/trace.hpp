@@ -5,6 +5,8 @@
 #include "core/index_set.hpp"
 #include "graph/primitive.hpp"
 
+#include <cotan/detail/readable.hpp>
+
 #include <map>
 #include <unordered_map>
 
@@ -49,9 +51,6 @@ const ArrayNode* data_behind(const Array& array);
 
 /// An error, which gives the name, for a recorded value whose trace is not in progress here.
 void require_not_escaped(const Array& array, FunctionRef<std::string()> name);
-
-/// Whether this thread is recording a program that is to run later.
-bool is_staging();
 
 /// A graph, and the arrays for its last inputs: those that the traced function captured.
 struct ClosedGraph {

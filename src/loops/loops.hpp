@@ -47,6 +47,8 @@ enum class Op : std::uint8_t {
   divide, remainder,  // integers truncate, and give 0 for a divisor of 0; no float remainder
   multiply_add,       // a * b + c, with one rounding where the target can
   scale,              // a * b, but 0 where that is NaN and either is 0
+  ldexp,              // (a, n, mask): a * 2^n for a whole float n, or 0 where the mask is off.
+                      // Only on whole vectors of AVX-512
   negate, abs,
   min, max,  // NaN if either is
   sqrt, floor, ceil, trunc, rint,

@@ -115,16 +115,16 @@ class Printer {
 
 std::string_view name_of(Op op) {
   constexpr std::string_view names[] = {
-      "constant",    "size",       "lane_index",   "add",         "subtract",     "multiply",
-      "divide",      "remainder",  "multiply_add", "scale",       "negate",       "abs",
-      "min",         "max",        "sqrt",         "floor",       "ceil",         "trunc",
-      "rint",        "and",        "or",           "xor",         "shift_left",   "shift_right",
-      "equal",       "not_equal",  "less",         "less_equal",  "select",       "convert",
-      "bitcast",     "math",       "splat",        "first_lanes", "reduce_lanes", "thread_index",
-      "block_index", "buffer_at",  "offset",       "argument",    "allocate",     "load",
-      "store",       "accumulate", "atomic",       "copy",        "loop",         "leave",
-      "failed",      "call",       "branch",       "check",       "barrier",      "shuffle",
-      "launch",      "product",    "tiled_product"};
+      "constant",     "size",        "lane_index",   "add",          "subtract",    "multiply",
+      "divide",       "remainder",   "multiply_add", "scale",        "ldexp",       "negate",
+      "abs",          "min",         "max",          "sqrt",         "floor",       "ceil",
+      "trunc",        "rint",        "and",          "or",           "xor",         "shift_left",
+      "shift_right",  "equal",       "not_equal",    "less",         "less_equal",  "select",
+      "convert",      "bitcast",     "math",         "splat",        "first_lanes", "reduce_lanes",
+      "thread_index", "block_index", "buffer_at",    "offset",       "argument",    "allocate",
+      "load",         "store",       "accumulate",   "atomic",       "copy",        "loop",
+      "leave",        "failed",      "call",         "branch",       "check",       "barrier",
+      "shuffle",      "launch",      "product",      "tiled_product"};
   static_assert(std::size(names) == static_cast<std::size_t>(Op::tiled_product) + 1);
   return names[static_cast<std::size_t>(op)];
 }

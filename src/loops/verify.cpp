@@ -56,6 +56,7 @@ class Verifier {
       case Op::less:
       case Op::less_equal: return in(0) == in(1) && type == mask && in(0).lanes == type.lanes;
       case Op::select: return in(0) == mask && in(1) == type && in(2) == type;
+      case Op::ldexp: return in(0) == type && in(1) == type && in(2) == mask;
       case Op::convert: return in(0).lanes == type.lanes;
       case Op::bitcast:
         return in(0).lanes == type.lanes && itemsize(in(0).dtype) == itemsize(type.dtype);

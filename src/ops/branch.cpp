@@ -186,15 +186,12 @@ Batch batch_choice(const Batching& op, const RegionTransforms& transforms) {
   return {selected, is_batched};
 }
 
-// Prints and checks have happened once already. Each gives only a token.
+// Effects have happened once already. Only those whose results are read must happen again.
 Graph without_effects(Graph graph) {
-  const Spec token{bool_};
-  for (Node& node : graph.nodes)
-    if (node.primitive->is_effect && node.result_count == 1 && graph.spec(node.result) == token) {
-      graph.params.push_back(literal_params(false, token));
-      node = {&literal_p, {}, node.result, 1, static_cast<std::uint32_t>(graph.params.size() - 1),
-              {}};
-    }
+  const PerValue<bool> is_read = needed_values(graph, graph.outputs);
+  std::erase_if(graph.nodes, [&](const Node& node) {
+    return node.primitive->is_effect && node.result_count == 1 && !is_read[node.result];
+  });
   for (Params& params : graph.params)
     for (Region& region : params.regions)
       region = std::make_shared<const Graph>(without_effects(*region));

@@ -3,10 +3,12 @@
 //   operands: the arguments, as many as `params.ints[0]`, then whatever a body captured
 //   regions:  the body, if it has one
 //   payload:  the Definition, which owns the Primitive record that the node points to
+#include "core/gpu.hpp"
+#include "graph/host_call.hpp"
 #include "ops/custom.hpp"
 #include "ops/expect.hpp"
 
-#include <cotan/extend.hpp>
+#include <cotan/detail/effects.hpp>
 
 #include <algorithm>
 
@@ -15,6 +17,8 @@ namespace detail {
 namespace {
 
 using List = std::vector<Array>;
+
+constinit thread_local std::uint64_t effects_bound = 0;
 
 List list_of(std::span<const Array> arrays) { return {arrays.begin(), arrays.end()}; }
 
@@ -113,7 +117,15 @@ class Definition final : public Payload, public std::enable_shared_from_this<Def
     record_.can_fail = !body_;
   }
 
+  void become_effect(const EffectOptions& options) {
+    record_.is_effect = true;
+    record_.starts_early = options.starts_early;
+    takes_memory_of_ = options.takes_memory_of;
+    record_.lowering.takes_device_memory = takes_memory_of_ != nullptr;
+  }
+
   [[nodiscard]] List bind(std::span<const Array> arguments) const {
+    effects_bound += record_.is_effect ? 1 : 0;
     Arrays operands = strengthened(arguments);
     Params params{.ints = {static_cast<std::int64_t>(operands.size())},
                   .payload = shared_from_this()};
@@ -149,11 +161,19 @@ class Definition final : public Payload, public std::enable_shared_from_this<Def
 
   [[nodiscard]] HostFunction host_function(const Params& /*params*/, std::span<const Spec> operands,
                                            std::span<const Spec> results, Location location) const {
-    return [self = shared_from_this(), location, in = std::vector(operands.begin(), operands.end()),
-            out = std::vector(results.begin(), results.end())](loops::CallFrame&,
-                                                               std::span<void* const> data) {
+    HostFunction direct = [self = shared_from_this(), location,
+                           in = std::vector(operands.begin(), operands.end()),
+                           out = std::vector(results.begin(), results.end())](
+                              loops::CallFrame&, std::span<void* const> data) {
       const BlameScope blame(location);
       self->function_(Buffers(self->name_, in, out, data));
+    };
+    if (takes_memory_of_ == nullptr) return direct;
+    return [direct, staged = on_any_device(direct, operands, results), takes = takes_memory_of_](
+               loops::CallFrame& frame, std::span<void* const> data) {
+      if (frame.gpu == nullptr) return direct(frame, data);
+      if (!takes(DeviceAccess::device(frame.gpu))) return staged(frame, data);
+      frame.gpu->lend([&] { direct(frame, data); });
     };
   }
 
@@ -261,7 +281,20 @@ class Definition final : public Payload, public std::enable_shared_from_this<Def
   cotan::Primitive::Body body_;
   Rules rules_;
   Primitive record_;
+  bool (*takes_memory_of_)(Device) = nullptr;
 };
+
+cotan::Primitive Effects::define(std::string name, cotan::Primitive::Types types,
+                                 ForeignFunction function, Rules rules, EffectOptions options) {
+  const auto definition = std::make_shared<Definition>(
+      std::move(name), std::move(types), std::move(function), nullptr, std::move(rules));
+  definition->become_effect(options);
+  cotan::Primitive primitive;
+  primitive.definition_ = definition;
+  return primitive;
+}
+
+std::uint64_t Effects::count() { return effects_bound; }
 
 }  // namespace detail
 

@@ -24,6 +24,7 @@ BENCHMARKS = [Path("benchmarks/workloads"), Path("benchmarks/gpu_limits")]
 DATA = [
     SUITE_LIST,
     *(path.relative_to(SOURCE) for path in SOURCE.glob("tests/ops/references/*")),
+    Path("benchmarks/chart.py"),
     Path("benchmarks/compare.py"),
     Path("benchmarks/results.py"),
     Path("benchmarks/peers/workloads.py"),

@@ -9,6 +9,8 @@ namespace cotan::detail {
 bool can_read(const Array& x);
 /// Whether it is made from C++ scalars alone.
 bool is_weak_scalar(const Array& x);
+/// Whether ops are being recorded into a program, and not run.
+bool is_staging();
 /// A number for the innermost transform, loop or branch that is being traced, or 0.
 std::uint64_t current_trace();
 

@@ -92,8 +92,9 @@ struct SamplingOptions {
   std::int64_t draws = 1000;  // of each chain
   std::int64_t thin = 1;      // the steps for each draw
   std::int64_t seed = 0;
-  bool progress = true;  // a bar for each chain, if standard error is a terminal
-  bool warn = true;      // writes the summary's warnings to standard error
+  std::int64_t first_chain = 0;  // each chain has its own stream of the seed, by its number
+  bool progress = true;          // a bar for each chain, if standard error is a terminal
+  bool warn = true;              // writes the summary's warnings to standard error
   /// Makes Ctrl-C end the run, and not the process. The draws so far are returned.
   bool stop_on_interrupt = false;
   /// Is called after each step, from one thread at a time, and ends the run likewise by giving

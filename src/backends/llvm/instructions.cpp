@@ -5,6 +5,7 @@
 #include "loops/evaluate.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 #include <bit>
 
@@ -132,6 +133,7 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
       Value* has_zero = CreateOr(CreateFCmpOEQ(a, zero), CreateFCmpOEQ(b, zero));
       return CreateSelect(CreateAnd(CreateFCmpUNO(product, product), has_zero), zero, product);
     }
+    case Op::ldexp: return ldexp(a, b, in[2]);
     case Op::negate: return CreateFNeg(a);
     case Op::abs: return CreateUnaryIntrinsic(Intrinsic::fabs, a);
     case Op::sqrt: return CreateUnaryIntrinsic(Intrinsic::sqrt, a);
@@ -158,6 +160,26 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
     }
     default: bug(fmt::format("{} of floats", name_of(op)));
   }
+}
+
+Value* InstructionBuilder::ldexp(Value* x, Value* exponent, Value* mask) {
+  const bool is_f32 = x->getType()->getScalarType()->isFloatTy();
+  const unsigned width = is_f32 ? 16 : 8;
+  constexpr int current_rounding = 4;
+  llvm::SmallVector<Value*, 8> parts;
+  for (unsigned first = 0; first < lanes_of(x); first += width) {
+    const auto part = [&](Value* whole) {
+      return CreateShuffleVector(whole, llvm::createSequentialMask(first, width, 0));
+    };
+    Value* const own = part(x);
+    parts.push_back(
+        CreateIntrinsic(is_f32 ? Intrinsic::x86_avx512_mask_scalef_ps_512
+                               : Intrinsic::x86_avx512_mask_scalef_pd_512,
+                        {},
+                        {own, part(exponent), llvm::Constant::getNullValue(own->getType()),
+                         CreateBitCast(part(mask), getIntNTy(width)), getInt32(current_rounding)}));
+  }
+  return parts.size() > 1 ? llvm::concatenateVectors(*this, parts) : parts[0];
 }
 
 Value* InstructionBuilder::integer_op(Op op, bool is_signed, ArrayRef<Value*> in) {

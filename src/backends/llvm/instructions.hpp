@@ -51,6 +51,7 @@ class InstructionBuilder : public llvm::IRBuilder<> {
   void store(loops::Type type, const LaneAddress& address, llvm::Value* value, llvm::Value* mask);
 
  private:
+  llvm::Value* ldexp(llvm::Value* x, llvm::Value* exponent, llvm::Value* mask);
   [[nodiscard]] bool prefers_mask(std::optional<unsigned> count) const;
   llvm::Value* call_at(llvm::Value* address, llvm::Type* result,
                        llvm::ArrayRef<llvm::Value*> arguments);

@@ -39,11 +39,14 @@ Value expm1_near_zero(Value r) {
   return multiply_add(square, polynomial(r, expm1_fit), r);
 }
 
-Value exp(Value x) {
-  x = clamp_exponent(x, ln2);
+Value exp(Value x, bool has_ldexp) {
+  const int bias = format_of(x).bias;
+  const Value vanishes = x < -2 * bias * ln2;
+  x = has_ldexp ? at_most(x, (bias + 2) * ln2) : clamp_exponent(x, ln2);
   const Whole n = nearest_exponent(x, log2e);
   const Value r = subtract_multiple(x, n.value, ln2_parts);
-  return scale(multiply_add(polynomial(r, exp_fit), r, 1), n);
+  const Value near_one = multiply_add(polynomial(r, exp_fit), r, 1);
+  return has_ldexp ? apply(loops::Op::ldexp, {near_one, n.value, !vanishes}) : scale(near_one, n);
 }
 
 Value exp2(Value x) {

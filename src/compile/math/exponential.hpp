@@ -5,7 +5,8 @@
 
 namespace cotan::detail::vector_math {
 
-Value exp(Value x);
+/// Both ways give the same bits.
+Value exp(Value x, bool has_ldexp);
 Value exp2(Value x);
 Value expm1(Value x);
 

@@ -44,13 +44,6 @@ UpdateRule adam_rule(const Optimizer& adam, bool shrinks_weights, Location locat
   return {apply, true, true, adam.rate, adam.trains, adam.decays, location};
 }
 
-bool trains(const UpdateRule& rule, const Parameters& model, std::size_t i) {
-  const auto& [path, value] = model.arrays[i];
-  if (!value.has_value())
-    throw Error(fmt::format("the model's {} is empty. Make the model with nn::init", path));
-  return !model.is_frozen[i] && is_floating(value.dtype()) && rule.trains.has(path);
-}
-
 // Halves would lose small updates, and the squares of small gradients.
 DType working_dtype(const Array& value) { return promote_types(value.dtype(), f32); }
 
@@ -108,6 +101,13 @@ UpdateRule rule_of(const optim::Adam& adam, Location location) {
 }
 UpdateRule rule_of(const optim::AdamW& adam, Location location) {
   return adam_rule(adam, true, location);
+}
+
+bool trains(const UpdateRule& rule, const Parameters& model, std::size_t position) {
+  const auto& [path, value] = model.arrays[position];
+  if (!value.has_value())
+    throw Error(fmt::format("the model's {} is empty. Make the model with nn::init", path));
+  return !model.is_frozen[position] && is_floating(value.dtype()) && rule.trains.has(path);
 }
 
 optim::State start(const UpdateRule& rule, const Parameters& model) {

@@ -93,6 +93,12 @@ class CudaDriver final : public Driver {
     const Context::Current current(context_);
     api_.cuMemsetD8Async(to_address(to), 0, bytes, current.stream());
   }
+  void lend(FunctionRef<void()> action) override {
+    const Context::Current current(context_);
+    current.wait();
+    action();
+  }
+
   void synchronize() override {
     if (context_.is_open()) Context::Current(context_).wait();
   }

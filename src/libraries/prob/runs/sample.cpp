@@ -1,5 +1,7 @@
 #include "libraries/prob/runs/scheduler.hpp"
 
+#include <cotan/detail/effects.hpp>
+
 #include <iostream>
 
 namespace cotan::prob {
@@ -64,12 +66,14 @@ Chains sample_with(const Program& program, const Method& method, const SamplingO
   if constexpr (std::is_convertible_v<Method, Kernel>) {
     return sample_with(program, Gibbs{{{}, method}}, options);
   } else {
-    const int workers = static_cast<int>(std::min<std::int64_t>(options.chains, num_threads()));
+    int workers = static_cast<int>(std::min<std::int64_t>(options.chains, num_threads()));
+    const std::uint64_t effects = detail::Effects::count();
     const Problem problem(program, num_threads() / workers, std::is_same_v<Method, Smc>);
+    if (detail::Effects::count() != effects) workers = 1;  // collectives must keep one order
     if (problem.outline.state.slots().empty()) fail("the model has no unknowns to sample");
     std::vector<std::unique_ptr<Run>> runs;
     for (std::int64_t chain = 0; chain < options.chains; ++chain)
-      runs.push_back(make_run(method, problem, options, chain));
+      runs.push_back(make_run(method, problem, options, options.first_chain + chain));
     run_side_by_side(runs, workers, options);
     if (options.warn) warn_of_unmet(runs);
     return collect(std::move(runs));
@@ -83,6 +87,7 @@ Chains sample(const Program& program, const Sampler& sampler, const SamplingOpti
   const CallSite site(location);
   require_untraced("sample");
   require_range("chains", options.chains, 1, 100'000);
+  require_range("first_chain", options.first_chain, 0, 1'000'000'000);
   require_range("warmup", options.warmup, 0, 1'000'000'000);
   require_range("draws", options.draws, 1, 1'000'000'000);
   require_range("thin", options.thin, 1, 1'000'000'000);

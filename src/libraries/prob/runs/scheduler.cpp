@@ -84,8 +84,12 @@ class ChainBars {
 
 class Scheduler {
  public:
-  Scheduler(std::span<const std::unique_ptr<Run>> runs, const SamplingOptions& options)
-      : runs_(runs), options_(options), chains_(runs.size()), bars_(runs.size(), options.progress) {
+  Scheduler(std::span<const std::unique_ptr<Run>> runs, int threads, const SamplingOptions& options)
+      : runs_(runs),
+        threads_(threads),
+        options_(options),
+        chains_(runs.size()),
+        bars_(runs.size(), options.progress) {
     if (options.stop_on_interrupt) catcher_.emplace();
   }
 
@@ -129,14 +133,19 @@ class Scheduler {
 
   bool take_turn(std::size_t number, std::int64_t& steps) {
     constexpr int longest_turn = 200;
-    const auto end = Clock::now() + 50ms;
-    for (int taken = 0; taken < longest_turn && !is_stopped_ && Clock::now() < end; ++taken) {
+    // One thread takes its turns without the clock, so that they are the same on every run.
+    const int most = threads_ > 1
+                         ? longest_turn
+                         : 1 + static_cast<int>(std::min<std::int64_t>(steps, longest_turn) / 8);
+    const auto end = threads_ > 1 ? Clock::now() + 50ms : Clock::time_point::max();
+    for (int taken = 0; taken < most && !is_stopped_ && Clock::now() < end; ++taken) {
       const bool has_more = runs_[number]->advance();
       ++steps;
       if (catcher_ && InterruptCatcher::is_raised()) is_stopped_ = true;
       if (options_.keep_going) {
         const std::lock_guard lock(mutex_);
-        if (!is_stopped_ && !options_.keep_going(static_cast<std::int64_t>(number), steps))
+        if (!is_stopped_ &&
+            !options_.keep_going(options_.first_chain + static_cast<std::int64_t>(number), steps))
           is_stopped_ = true;
       }
       if (!has_more) return false;
@@ -145,6 +154,7 @@ class Scheduler {
   }
 
   std::span<const std::unique_ptr<Run>> runs_;
+  int threads_;
   const SamplingOptions& options_;
   std::mutex mutex_;
   std::vector<Chain> chains_;
@@ -157,7 +167,7 @@ class Scheduler {
 
 void run_side_by_side(std::span<const std::unique_ptr<Run>> runs, int threads,
                       const SamplingOptions& options) {
-  Scheduler scheduler(runs, options);
+  Scheduler scheduler(runs, threads, options);
   {
     std::vector<std::jthread> helpers;
     try {

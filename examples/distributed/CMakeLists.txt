@@ -1,0 +1,5 @@
+if(TARGET cotan::distributed)
+  add_executable(split_linear split_linear.cpp)
+  target_link_libraries(split_linear PRIVATE cotan::distributed)
+  target_compile_options(split_linear PRIVATE ${COTAN_WARNINGS} -O0)
+endif()
