@@ -39,7 +39,8 @@ def main() -> None:
         rows.append([name, *map(duration, times), f"{one[name] / two[name]:.2f}×"])
     print(*aligned(rows), sep="\n")
     if not args.launcher:
-        ddp = float(output_of(sys.executable, "-B", HERE / "peers" / "data_parallel.py", "2"))
+        script = HERE / "peers" / "data_parallel.py"
+        ddp = float(output_of(sys.executable, "-B", script, "2").split()[-1])
         print(f"cnn in DistributedDataParallel {duration(ddp)}, {ddp / two['cnn']:.2f}× ours")
 
 

@@ -5,6 +5,8 @@
 
 #include <cotan/distributed/mpi.hpp>
 
+#include <sys/mman.h>
+
 #include <iostream>
 
 namespace {
@@ -43,10 +45,17 @@ void report(const Ranks& world, const std::string& name, double value) {
 void time_sum(const Ranks& world, const std::string& name, int count) {
   const Array x = ct::ones({count});
   const auto summed = ct::jit([&](const Array& a) { return world.all_reduce(a); });
-  std::vector<float> from(count, 1), to(count);
-  const std::vector times = best_times(
-      {[&] { (void)summed(x); },
-       [&] { MPI_Allreduce(from.data(), to.data(), count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD); }});
+  // On huge pages, as cotan's arrays are, since MPI copies from those faster.
+  constexpr std::size_t page = 2 << 20;
+  const std::size_t bytes = (count * sizeof(float) / page + 1) * page;
+  const std::unique_ptr<float, void (*)(void*)> memory(
+      static_cast<float*>(std::aligned_alloc(page, 2 * bytes)), std::free);
+  madvise(memory.get(), 2 * bytes, MADV_HUGEPAGE);
+  float *const from = memory.get(), *const to = from + bytes / sizeof(float);
+  std::fill_n(from, count, 1);
+  const std::vector times =
+      best_times({[&] { (void)summed(x); },
+                  [&] { MPI_Allreduce(from, to, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD); }});
   report(world, name + "_bytes", 4.0 * count);
   report(world, name, times[0]);
   report(world, name + "_bare", times[1]);

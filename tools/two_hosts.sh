@@ -16,7 +16,7 @@ for host in 1 2; do
   ip -n "cotan-$host" address add "10.77.0.$host/24" dev wire
   ip -n "cotan-$host" link set wire up
   ip -n "cotan-$host" link set lo up
-  [[ -z ${RATE:-} ]] || tc -n "cotan-$host" qdisc add dev wire root tbf rate "$RATE" burst 128k latency 20ms
+  [[ -z ${RATE:-} ]] || tc -n "cotan-$host" qdisc add dev wire root tbf rate "$RATE" burst 32k latency 20ms
 done
 
 ip netns exec cotan-1 mpirun --allow-run-as-root --bind-to none --host 10.77.0.1,10.77.0.2 \

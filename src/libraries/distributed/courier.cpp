@@ -31,7 +31,7 @@ void Courier::deliver(std::unique_lock<std::mutex>& lock) {
   try {
     if (!failure_) {
       link->agree(call, Waiting::gently);
-      link->sum(bytes.data(), bytes.data(), bytes.size(), dtype, Waiting::gently);
+      link->sum_gently(bytes, dtype, scratch_);
     }
   } catch (...) {
     failure_ = std::current_exception();

@@ -35,6 +35,7 @@ class Courier {
 
   bool may_use_thread_, has_thread_ = false;
   std::deque<Bucket> buckets_;
+  std::vector<char> scratch_;
   std::size_t sent_ = 0, delivered_ = 0;
   std::exception_ptr failure_;
   std::mutex mutex_;

@@ -130,18 +130,43 @@ void Link::leave(std::span<Link* const> links) {
   }
 }
 
-void Link::sum(const void* from, void* to, std::size_t bytes, DType dtype, Waiting waiting) const {
+void Link::sum(const void* from, void* to, std::size_t bytes, DType dtype) const {
   for_each_piece(from, to, bytes, [&](const void* in, void* out, int length) {
-    const int count = length / static_cast<int>(itemsize(dtype));
-    if (in == out) in = MPI_IN_PLACE;
-    if (waiting == Waiting::eagerly)
-      return MPI_Allreduce(in, out, count, summed_as(dtype), MPI_SUM, communicator_);
-    MPI_Request request = MPI_REQUEST_NULL;
-    const int code =
-        MPI_Iallreduce(in, out, count, summed_as(dtype), MPI_SUM, communicator_, &request);
-    wait_for(request, waiting);
-    return code;
+    return MPI_Allreduce(in == out ? MPI_IN_PLACE : in, out,
+                         length / static_cast<int>(itemsize(dtype)), summed_as(dtype), MPI_SUM,
+                         communicator_);
   });
+}
+
+// Open MPI's own non-blocking sum goes up a tree and down again, which takes a slow link twice as
+// long. Here each rank sums one part, and all send at once. Several slices travel together, since
+// over TCP the leave to send a long message may queue behind one that goes the other way.
+void Link::sum_gently(std::vector<char>& bytes, DType dtype, std::vector<char>& scratch) const {
+  constexpr std::size_t most_slices = 16, least_part = 32 << 10;
+  const std::size_t given = bytes.size(), unit = itemsize(dtype) * size;
+  const std::size_t wanted = std::max(given / most_slices, least_part * size);
+  const std::size_t step = std::max(unit, std::min(wanted, largest_piece) / unit * unit);
+  bytes.resize((given + unit - 1) / unit * unit);
+  scratch.resize(std::max(scratch.size(), bytes.size()));
+  const auto part_at = [&](std::size_t at) {
+    return static_cast<int>(std::min(step, bytes.size() - at) / size);
+  };
+
+  std::vector<MPI_Request> requests((bytes.size() + step - 1) / step);
+  for (std::size_t at = 0; at < bytes.size(); at += step)
+    require_success(MPI_Ialltoall(&bytes[at], part_at(at), MPI_BYTE, &scratch[at], part_at(at),
+                                  MPI_BYTE, communicator_, &requests[at / step]));
+  for (std::size_t at = 0; at < bytes.size(); at += step) {
+    const int part = part_at(at), count = part / static_cast<int>(itemsize(dtype));
+    wait_for(requests[at / step], Waiting::gently);
+    for (int other = 1; other < size; ++other)
+      require_success(MPI_Reduce_local(&scratch[at + other * part], &scratch[at], count,
+                                       summed_as(dtype), MPI_SUM));
+    require_success(MPI_Iallgather(&scratch[at], part, MPI_BYTE, &bytes[at], part, MPI_BYTE,
+                                   communicator_, &requests[at / step]));
+  }
+  for (MPI_Request& request : requests) wait_for(request, Waiting::gently);
+  bytes.resize(given);
 }
 
 void Link::gather(const void* from, void* to, std::size_t bytes) const {

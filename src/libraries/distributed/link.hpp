@@ -32,13 +32,14 @@ class Link {
   static void leave(std::span<Link* const> links);
 
   // `bytes` is the size of one rank's part. `from` may be `to` only in `sum`.
-  void sum(const void* from, void* to, std::size_t bytes, DType dtype,
-           Waiting waiting = Waiting::eagerly) const;
+  void sum(const void* from, void* to, std::size_t bytes, DType dtype) const;
   void gather(const void* from, void* to, std::size_t bytes) const;
   void scatter_sum(const void* from, void* to, std::size_t bytes, DType dtype) const;
   void exchange(const void* from, void* to, std::size_t bytes) const;
   void broadcast(const void* from, void* to, std::size_t bytes, int root) const;
   void shift(const void* from, void* to, std::size_t bytes, int steps) const;
+  /// In place, and asleep while it waits.
+  void sum_gently(std::vector<char>& bytes, DType dtype, std::vector<char>& scratch) const;
   [[nodiscard]] std::vector<std::string> gather(const std::string& text) const;
   [[nodiscard]] MPI_Comm split(int color) const;
 
