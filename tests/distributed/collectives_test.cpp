@@ -133,6 +133,17 @@ TEST_F(Collectives, SharedValuesHaveTheDerivativesOfOneProcess) {
   EXPECT_CLOSE(jit(grad(round_trip))(x), cos(x) * x);
 }
 
+TEST_F(Collectives, ARankThatReadsNoParameterStillGetsTheGradient) {
+  const auto spread = [&](Array a) {
+    const auto part = [&](Array b) { return rank == 0 ? sum(sin(b)) : scalar(0, f64); };
+    return world.sum_over_ranks(part, a);
+  };
+  const Array w = wave({2, 3}, 0, f64);
+  EXPECT_CLOSE(grad(spread)(w), cos(w));
+  EXPECT_CLOSE(grad(jit(spread))(w), cos(w));
+  EXPECT_CLOSE(jit(vmap(grad(spread)))(w), cos(w));
+}
+
 TEST_F(Collectives, WorkOnPartsAndOnTheUsersOwnCommunicator) {
   const int evens = (size + 1) / 2;
   EXPECT_EQ(world.split(rank % 2).all_reduce(1).item<int>(), rank % 2 == 0 ? evens : size - evens);
@@ -168,6 +179,41 @@ TEST_F(Collectives, ADisagreementNamesBothSidesOnEveryRank) {
   EXPECT_ERROR(averaged(Arrays{ones({2}), ones({2}), ones({is_last ? 5 : 2})}),
                other + "average of f32{5}");
   EXPECT_CLOSE(averaged(Arrays(3, ones({2})))[2], ones({2}));
+}
+
+TEST_F(Collectives, CallsThatSendTheSameBytesStillDisagree) {
+  if (size == 1) GTEST_SKIP() << "it takes two";
+  using enum dist::Reduction;
+  const bool is_last = rank == size - 1;
+  EXPECT_ERROR(world.all_reduce(zeros({3}, is_last ? f16 : f32)), "f32{3} widened from f16");
+  EXPECT_ERROR(world.all_reduce(1.0, is_last ? mean : sum), "for a mean");
+  EXPECT_ERROR(world.all_reduce(1.0, is_last ? min : max), "for a minimum");
+  EXPECT_ERROR(world.gather(world.shard(zeros({2 * size - (is_last ? 1 : 0)}))), "for a length");
+  const auto averaged = jit([&](Arrays x) { return world.average(x, {.bucket_bytes = 1}); });
+  EXPECT_ERROR(averaged(Arrays(is_last ? 3 : 2, ones({2}))), "with more to come");
+}
+
+TEST_F(Collectives, ABackwardPassNeverPairsWithAForwardOne) {
+  if (size == 1) GTEST_SKIP() << "it takes two";
+  const auto only_on_root = [&](Array w) {
+    return sum(world.broadcast(rank == 0 ? w : ones({2})));
+  };
+  EXPECT_ERROR(world.all_reduce(grad(only_on_root)(ones({2}))), "choose by rank with where");
+
+  // A pipeline, whose first rank has the weights and whose second has the loss.
+  const auto chosen = [&](Array w) {
+    return where(rank == 1, sum(square(world.shift(where(rank == 0, 3 * w, 0)))), 0);
+  };
+  EXPECT_CLOSE(grad(chosen)(ones({2})), full({2}, rank == 0 ? 18.0 : 0.0));
+  EXPECT_CLOSE(jit(grad(chosen))(ones({2})), full({2}, rank == 0 ? 18.0 : 0.0));
+}
+
+TEST_F(Collectives, DifferentSharesAreNeverMixed) {
+  if (size == 1) GTEST_SKIP() << "it takes two";
+  const std::pair tree{ones({2}), world.shard(ones({size}))};
+  EXPECT_ERROR(world.average(tree), "would mix the different shares");
+  EXPECT_ERROR(world.shared(tree), "would mix the different shares");
+  EXPECT_CLOSE(world.split(rank).average(tree).second.local, ones({1}));
 }
 
 TEST_F(Collectives, RanksShareTheCoresAndHaveTheirOwnStreams) {

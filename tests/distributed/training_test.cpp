@@ -165,6 +165,19 @@ TEST_F(Training, AFailedSaveLeavesTheLastCheckpoint) {
   expect_close_trees(loaded, tree(3));
 }
 
+TEST_F(Training, ADamagedIndexIsAnErrorOnRanksWithNoShareToo) {
+  const fs::path folder = fresh_folder("damaged"), index = folder / "index.safetensors";
+  dist::Sharded one = world.shard(ones({1}));
+  dist::save(world, folder, one);
+  if (rank == 0) {
+    auto metadata = io::Reader(index).metadata();
+    metadata["ranks"] = "1000000000000000000";
+    io::save(index, io::load_all(index), {.metadata = metadata});
+  }
+  world.barrier();
+  EXPECT_ERROR(dist::load_into(world, folder, one), "is missing");
+}
+
 // Each of these is a job of its own, which ctest expects to end in a certain way.
 using Job = Ranks;
 const fs::path killed_folder = "distributed_scratch/killed";

@@ -80,6 +80,7 @@ class Communicator {
   /// summed.
   template <class Tree>
   [[nodiscard]] Tree shared(const Tree& tree, Location location = Location::current()) const {
+    if (has_shares(tree)) refuse_shares("shared", location);
     return with_leaves(tree, shared_leaves(tree_leaves(tree), location));
   }
   /// The sum of the ranks' own arrays, as one value.
@@ -89,7 +90,8 @@ class Communicator {
   Array sum_over_ranks(const F& f, const Trees&... parameters) const {
     const std::tuple<Trees...> all(parameters...);
     require_same(all, Location());
-    return total({std::apply(f, shared(all, Location())), Location()});
+    const std::tuple<Trees...> own = shared(all, Location());
+    return total_from(std::apply(f, own), tree_leaves(own));
   }
   /// This rank's share of an array that all of them have.
   [[nodiscard]] Sharded shard(Operand x, std::int64_t axis = 0) const;
@@ -105,6 +107,7 @@ class Communicator {
   template <class Tree>
   [[nodiscard]] Tree average(const Tree& tree, const AverageOptions& options = {},
                              Location location = Location::current()) const {
+    if (has_shares(tree)) refuse_shares("average", location);
     return with_leaves(tree, average_leaves(tree_leaves(tree), options, location));
   }
 
@@ -125,6 +128,18 @@ class Communicator {
   friend impl::Access;
   using Arrays = std::vector<Array>;
 
+  struct ShareFinder {
+    bool is_found = false;
+
+    template <std::same_as<Sharded> T>
+    bool claim(const T& /*part*/, const detail::Path& /*path*/) {
+      return is_found = true;
+    }
+    void leaf(const Array& /*array*/, const detail::Path& /*path*/) {}
+    void size(std::size_t /*count*/, const detail::Path& /*path*/) {}
+    void bits(const void* /*data*/, std::size_t /*count*/, const detail::Path& /*path*/) {}
+  };
+
   explicit Communicator(impl::Group& group) : group_(&group) {}
 
   template <class Tree>
@@ -132,7 +147,15 @@ class Communicator {
     detail::fill(leaves, tree);
     return tree;
   }
+  template <class Tree>
+  static bool has_shares(const Tree& tree) {
+    ShareFinder finder;
+    detail::walk<detail::Role::any>(tree, finder, {});
+    return finder.is_found;
+  }
+  void refuse_shares(std::string_view op, Location location) const;
   [[nodiscard]] Arrays shared_leaves(Arrays leaves, Location location) const;
+  [[nodiscard]] Array total_from(Array part, const Arrays& parameters) const;
   [[nodiscard]] Arrays average_leaves(Arrays leaves, const AverageOptions& options,
                                       Location location) const;
   void require_same_leaves(const Arrays& leaves, Location location) const;

@@ -27,14 +27,16 @@ void fill(Bucket& bucket, Link& link, const Buffers& buffers, std::size_t count)
 Array start_bucket(Group& group, const List& arrays, bool is_first) {
   const auto send = [&link = group.link, is_first](const Buffers& buffers) {
     const Turn turn(!is_first);
-    fill(turn.courier().next(), link, buffers, Effects::data_of(buffers).size() - 1);
+    Bucket& bucket = turn.courier().next();
+    fill(bucket, link, buffers, Effects::data_of(buffers).size() - 1);
+    bucket.call += " with more to come";  // the last bucket takes other MPI calls
     turn.courier().send();
     buffers.result<bool>(0)[0] = true;
   };
   const auto token = [](const std::vector<Spec>&) { return std::vector<Spec>{{bool_}}; };
   return group.op(is_first ? "start first" : "start next", [&] {
     return Effects::define("start_average", token, send, {}, {.starts_early = true});
-  })(arrays)[0];
+  })(arrays, Location())[0];
 }
 
 // The sums of `all`, of which `last` are the ones that have not been started.
@@ -63,7 +65,7 @@ List finish_buckets(Group& group, List last, const List& tokens, const List& all
   return group.op(key, [&] {
     return Effects::define("finish_average", [specs](const std::vector<Spec>&) { return specs; },
                            finish, {}, {});
-  })(last);
+  })(last, Location());
 }
 
 List sum_in_buckets(Group& group, const List& terms, std::int64_t bucket_bytes) {
@@ -81,7 +83,7 @@ List sum_in_buckets(Group& group, const List& terms, std::int64_t bucket_bytes) 
 }
 
 List sum_each(Group& group, List terms) {
-  for (Array& x : terms) x = bind(group, Exchange::all_reduce, x);
+  for (Array& x : terms) x = bind_exchange(group, Exchange::all_reduce, x);
   return terms;
 }
 

@@ -47,6 +47,10 @@ class Checkpoint {
       fail("it has version {} of the format, and this cotan reads only {}", number("version"),
            format_version);
     if (number("ranks") < 1) fail("its index has no ranks");
+    // All of them, as a rank reads only some, and it bounds the loops over them.
+    for (std::int64_t rank = 0; rank < number("ranks"); ++rank)
+      if (const std::string name = part_name(number("generation"), rank); !exists(path / name))
+        fail("its index lists {} parts, and {} is missing", number("ranks"), name);
     for (const auto& [key, text] : metadata_)
       if (key.starts_with(axis_prefix)) add_sharded(key.substr(axis_prefix.size()));
   }

@@ -1,6 +1,8 @@
 // The collectives as users call them: axes, checks, and what is composed of other exchanges.
 #include "libraries/distributed/exchanges.hpp"
 
+#include <cotan/detail/readable.hpp>
+
 namespace cotan::distributed {
 namespace impl {
 namespace {
@@ -63,31 +65,35 @@ void Communicator::require_same_leaves(const Arrays& leaves, Location location) 
 // MPI's own extremes would lose a NaN, and have no derivative.
 Array Communicator::all_reduce(Operand x, Reduction reduction) const {
   const CallSite site(x.location);
-  if (reduction == Reduction::min) return amin(all_gather(x.array), 0);
-  if (reduction == Reduction::max) return amax(all_gather(x.array), 0);
-  if (reduction == Reduction::sum) return bind(*group_, Exchange::all_reduce, x.array);
+  if (reduction == Reduction::min)
+    return amin(bind_exchange(*group_, Exchange::all_gather, x.array, 0, " for a minimum"), 0);
+  if (reduction == Reduction::max)
+    return amax(bind_exchange(*group_, Exchange::all_gather, x.array, 0, " for a maximum"), 0);
+  if (reduction == Reduction::sum) return bind_exchange(*group_, Exchange::all_reduce, x.array);
   const DType dtype = is_floating(x.array.dtype()) ? x.array.dtype() : (x.array / 1).dtype();
-  return (bind(*group_, Exchange::all_reduce, summable(x.array.astype(dtype))) / size())
-      .astype(dtype);
+  const Array sums = bind_exchange(*group_, Exchange::all_reduce, summable(x.array.astype(dtype)),
+                                   0, fmt::format(" for a mean of {}", to_string(x.array.dtype())));
+  return (sums / size()).astype(dtype);
 }
 
 Array Communicator::all_gather(Operand x, const AxisOptions& options) const {
   const CallSite site(x.location);
   const std::int64_t along =
       axis_among(x.array.ndim() + (options.tiled ? 0 : 1), options.axis, "all_gather", x.array);
-  return join_parts(bind(*group_, Exchange::all_gather, x.array), along, options.tiled);
+  return join_parts(bind_exchange(*group_, Exchange::all_gather, x.array), along, options.tiled);
 }
 
 Array Communicator::reduce_scatter(Operand x, const AxisOptions& options) const {
   const CallSite site(x.location);
-  return bind(*group_, Exchange::reduce_scatter,
-              split_for_ranks("reduce_scatter", x.array, options.axis, options.tiled, size()));
+  return bind_exchange(
+      *group_, Exchange::reduce_scatter,
+      split_for_ranks("reduce_scatter", x.array, options.axis, options.tiled, size()));
 }
 
 Array Communicator::broadcast(Operand x, int root) const {
   const CallSite site(x.location);
   if (root < 0 || root >= size()) fail("broadcast has no rank {} among {}", root, size());
-  return bind(*group_, Exchange::broadcast, x.array, root);
+  return bind_exchange(*group_, Exchange::broadcast, x.array, root);
 }
 
 Array Communicator::all_to_all(Operand x, const AllToAllOptions& options) const {
@@ -95,17 +101,37 @@ Array Communicator::all_to_all(Operand x, const AllToAllOptions& options) const 
   const std::int64_t along = axis_among(x.array.ndim(), options.concat_axis, "all_to_all", x.array);
   const Array parts =
       split_for_ranks("all_to_all", x.array, options.split_axis, options.tiled, size());
-  return join_parts(bind(*group_, Exchange::all_to_all, parts), along, options.tiled);
+  return join_parts(bind_exchange(*group_, Exchange::all_to_all, parts), along, options.tiled);
 }
 
 Array Communicator::shift(Operand x, int steps) const {
   const CallSite site(x.location);
-  return bind(*group_, Exchange::shift, x.array, (steps % size() + size()) % size());
+  return bind_exchange(*group_, Exchange::shift, x.array, (steps % size() + size()) % size());
 }
 
 Array Communicator::total(Operand x) const {
   const CallSite site(x.location);
-  return bind(*group_, Exchange::total, x.array);
+  return bind_exchange(*group_, Exchange::total, x.array);
+}
+
+// A rank with no data may have read no parameter, and must still join in the sums of their
+// cotangents. So its part depends on each, to every order, through a sum of no elements.
+Array Communicator::total_from(Array part, const Arrays& parameters) const {
+  if (size() > 1 && detail::current_trace() != 0 && is_floating(part.dtype()))
+    for (const Array& x : parameters)
+      if (is_floating(x.dtype()))
+        part = part - sum(exp(ravel(x)(slice(0, 0)))).astype(part.dtype());
+  return bind_exchange(*group_, Exchange::total, part);
+}
+
+// A smaller group may be the ranks that hold the same share.
+void Communicator::refuse_shares(std::string_view op, Location location) const {
+  const CallSite site(location);
+  if (group_->link.is_whole_job && size() > 1)
+    fail(
+        "{} over all the ranks would mix the different shares of a Sharded. Give it only the other "
+        "arrays",
+        op);
 }
 
 // Small arrays are joined, so that their cotangents take one exchange.
@@ -151,11 +177,14 @@ Array Communicator::gather(const Sharded& x, Location location) const {
   require_own_share(*this, x);
   const DefaultDevice device(x.local);
   const std::int64_t least = x.length / size(), longer = x.length % size();
-  if (longer == 0) return join_parts(bind(*group_, Exchange::gather, x.local), x.axis, true);
+  const auto exchanged = [&](const Array& part) {
+    return bind_exchange(*group_, Exchange::gather, part, 0,
+                         fmt::format(" for a length of {} along axis {}", x.length, x.axis));
+  };
+  if (longer == 0) return join_parts(exchanged(x.local), x.axis, true);
   Shape gap = x.local.shape();
   gap[x.axis] = rank() < longer ? 0 : 1;
-  const Array parts =
-      bind(*group_, Exchange::gather, concatenate({x.local, zeros(gap, x.local.dtype())}, x.axis));
+  const Array parts = exchanged(concatenate({x.local, zeros(gap, x.local.dtype())}, x.axis));
   const Array shorter = part_along(parts(slice(longer, none)), x.axis + 1, {0, least});
   return concatenate(
       {join_parts(parts(slice(0, longer)), x.axis, true), join_parts(shorter, x.axis, true)},

@@ -23,13 +23,14 @@ bool gives_rank_axis(Exchange exchange) {
   return exchange == all_gather || exchange == gather || exchange == all_to_all;
 }
 
-void run(Link& link, Exchange exchange, int number, const Buffers& buffers) {
+void run(Link& link, Exchange exchange, int number, const std::string& note,
+         const Buffers& buffers) {
   const Spec& spec = buffers.operand_spec(0);
   const void* const from = Effects::data_of(buffers)[0];
   void* const to = Effects::data_of(buffers)[1];
   const std::size_t bytes = bytes_in(spec) / (takes_rank_axis(exchange) ? link.size : 1);
   const Turn turn;
-  link.agree(fmt::format("{} of {}", name_of(exchange, number), to_string(spec)));
+  link.agree(fmt::format("{} of {}{}", name_of(exchange, number), to_string(spec), note));
   switch (exchange) {
     case all_reduce:
     case total: return link.sum(from, to, bytes, spec.dtype);
@@ -42,23 +43,27 @@ void run(Link& link, Exchange exchange, int number, const Buffers& buffers) {
   }
 }
 
+Array bind_back(Group& group, Exchange exchange, const Array& cotangent, int number = 0) {
+  return bind_exchange(group, exchange, cotangent, number, std::string(for_a_gradient));
+}
+
 Array transposed(Group& group, Exchange exchange, int number, const Array& cotangent) {
   const Link& link = group.link;
   switch (exchange) {
     case all_reduce:
     case all_to_all: break;
     case total: return bind_shared(group, cotangent);
-    case all_gather: return bind(group, reduce_scatter, cotangent);
+    case all_gather: return bind_back(group, reduce_scatter, cotangent);
     case gather: return bind_shared(group, cotangent)(link.rank);
-    case reduce_scatter: return bind(group, all_gather, cotangent);
+    case reduce_scatter: return bind_back(group, all_gather, cotangent);
     // Every rank keeps a derivative, so that all of them go on to the same collectives.
-    case broadcast: return where(link.rank == number, bind(group, all_reduce, cotangent), 0);
-    case shift: return bind(group, shift, cotangent, (link.size - number) % link.size);
+    case broadcast: return where(link.rank == number, bind_back(group, all_reduce, cotangent), 0);
+    case shift: return bind_back(group, shift, cotangent, (link.size - number) % link.size);
   }
-  return bind(group, exchange, cotangent);
+  return bind_back(group, exchange, cotangent);
 }
 
-Primitive define(Group& group, Exchange exchange, int number) {
+Primitive define(Group& group, Exchange exchange, int number, const std::string& note) {
   const auto types = [&group, exchange](std::vector<Spec> specs) {
     if (takes_rank_axis(exchange)) specs[0].shape.erase(0);
     if (gives_rank_axis(exchange)) specs[0].shape.insert(0, group.link.size);
@@ -68,12 +73,13 @@ Primitive define(Group& group, Exchange exchange, int number) {
     return transposed(group, exchange, number, cotangents[0]);
   };
   const auto batch = [=, &group](const List& lanes, const std::vector<bool>&) {
-    const Array y = bind(group, exchange,
-                         takes_rank_axis(exchange) ? swapaxes(lanes[0], 0, 1) : lanes[0], number);
+    const Array y = bind_exchange(group, exchange,
+                                  takes_rank_axis(exchange) ? swapaxes(lanes[0], 0, 1) : lanes[0],
+                                  number, note);
     return List{gives_rank_axis(exchange) ? swapaxes(y, 0, 1) : y};
   };
   return Effects::define(name_of(exchange, number), types,
-                         std::bind_front(run, std::ref(group.link), exchange, number),
+                         std::bind_front(run, std::ref(group.link), exchange, number, note),
                          {.transpose = transpose, .batch = batch},
                          {.takes_memory_of = mpi_takes_memory_of});
 }
@@ -84,13 +90,15 @@ Array summable(const Array& x) {
   return is_floating(x.dtype()) ? x.astype(promote_types(x.dtype(), f32)) : sum(x, Axes({}));
 }
 
-Array bind(Group& group, Exchange exchange, const Array& x, int number) {
+Array bind_exchange(Group& group, Exchange exchange, const Array& x, int number, std::string note) {
   const bool sums = exchange == all_reduce || exchange == total || exchange == reduce_scatter;
   const Array terms = sums ? summable(x) : x;
+  if (terms.dtype() != x.dtype())
+    note.insert(0, fmt::format(" widened from {}", to_string(x.dtype())));
   Array y = terms.astype(terms.dtype());
   if (group.link.size > 1)
-    y = group.op(name_of(exchange, number),
-                 [&] { return define(group, exchange, number); })({y})[0];
+    y = group.op(name_of(exchange, number) + note,
+                 [&] { return define(group, exchange, number, note); })({y}, Location())[0];
   else if (takes_rank_axis(exchange) != gives_rank_axis(exchange))
     y = takes_rank_axis(exchange) ? y(0) : expand_dims(y, 0);
   return is_floating(x.dtype()) ? y.astype(x.dtype()) : y;
@@ -100,14 +108,14 @@ Array bind_shared(Group& group, const Array& x) {
   if (group.link.size == 1 || !is_floating(x.dtype()) || detail::current_trace() == 0) return x;
   return group.op("shared", [&] {
     const auto transpose = [&group](const List&, const List& cotangents) {
-      return bind(group, total, cotangents[0]);
+      return bind_back(group, total, cotangents[0]);
     };
     const auto batch = [&group](const List& lanes, const std::vector<bool>&) {
       return List{bind_shared(group, lanes[0])};
     };
     return Primitive("shared", [](const List& same) { return same; },
                      {.transpose = transpose, .batch = batch});
-  })({x})[0];
+  })({x}, Location())[0];
 }
 
 void bind_require_same(Group& group, const std::string& name, const List& arrays) {
@@ -125,7 +133,8 @@ void bind_require_same(Group& group, const std::string& name, const List& arrays
     link.agree(call);
   };
   const auto token = [](const std::vector<Spec>&) { return std::vector<Spec>{{bool_}}; };
-  (void)group.op(name, [&] { return Effects::define(name, token, compare, {}, {}); })(arrays);
+  (void)group.op(name, [&] { return Effects::define(name, token, compare, {}, {}); })(arrays,
+                                                                                      Location());
 }
 
 }  // namespace cotan::distributed::impl

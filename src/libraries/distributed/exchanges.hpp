@@ -16,7 +16,9 @@ enum class Exchange : std::uint8_t {
   shift       // by the number, which is below the size
 };
 
-Array bind(Group& group, Exchange exchange, const Array& x, int number = 0);
+/// The ranks must agree on `note` too, which says what the exchange and its type do not.
+Array bind_exchange(Group& group, Exchange exchange, const Array& x, int number = 0,
+                    std::string note = {});
 /// The transpose of `total`.
 Array bind_shared(Group& group, const Array& x);
 /// An effect that fails unless every rank has the same name and bits.

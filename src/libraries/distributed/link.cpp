@@ -74,6 +74,9 @@ Link::Link(MPI_Comm communicator) : communicator_(communicator) {
   require_success(MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN));
   require_success(MPI_Comm_rank(communicator, &rank));
   require_success(MPI_Comm_size(communicator, &size));
+  int all = 0;
+  require_success(MPI_Comm_size(MPI_COMM_WORLD, &all));
+  is_whole_job = size == all;
 
   MPI_Comm host = MPI_COMM_NULL;
   int neighbours = 0;
@@ -113,8 +116,12 @@ void Link::agree(const std::string& call, Waiting waiting) {
     ended_ = static_cast<int>(found - calls.begin());
   const auto other =
       std::ranges::find_if(calls, [&](const auto& each) { return each != calls[0]; });
-  fail("the ranks disagree: rank 0 is at {}, and rank {} is at {}", calls[0], other - calls.begin(),
-       *other);
+  fail("the ranks disagree: rank 0 is at {}, and rank {} is at {}{}", calls[0],
+       other - calls.begin(), *other,
+       calls[0].ends_with(for_a_gradient) || other->ends_with(for_a_gradient)
+           ? ". Every rank must differentiate a collective's operand and use its result: choose by "
+             "rank with where, not if"
+           : "");
 }
 
 void Link::leave(std::span<Link* const> links) {

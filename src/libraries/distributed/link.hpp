@@ -13,6 +13,9 @@ void require_success(int code);
 /// MPI counts in `int`, so a longer array goes in pieces of this many bytes. Tests lower it.
 inline std::size_t largest_piece = std::size_t{1} << 30;
 
+/// Ends the text of each call in a backward pass, which so never pairs with a forward one.
+inline constexpr std::string_view for_a_gradient = " for a gradient";
+
 /// How a thread waits for the other ranks.
 enum class Waiting : std::uint8_t { eagerly, gently };
 
@@ -25,6 +28,7 @@ class Link {
 
   int rank = 0, size = 1, local_rank = 0;
   int sharing_cores = 1;  // the ranks that may run on a core that this one may, itself included
+  bool is_whole_job = true;
 
   /// Comes before every exchange. Unless all ranks give the same text, each gets an Error.
   void agree(const std::string& call, Waiting waiting = Waiting::eagerly);
