@@ -19,13 +19,17 @@ j is scale * sin(0.37 * k + j), computed in f64 and then cast. Unless stated, sc
 """
 
 import argparse
+import ctypes
 import faulthandler
 import json
 import math
+import os
+import sys
 import time
 import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import jax
@@ -501,6 +505,18 @@ def measure(peer: str, name: str, gpu: int | None) -> dict[str, str | float]:
     }
 
 
+def require_vector_code() -> None:
+    """Where its test of vector code fails, torch.compile quietly writes scalar loops."""
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    sleef = Path(sys.prefix) / "lib" / "libsleef.so"  # conda-forge's PyTorch does not link it
+    if sleef.exists():
+        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+        os.environ["LD_PRELOAD"] = str(sleef)
+    if not pick_vec_isa():
+        sys.exit("torch.compile cannot build vector code here, so its times would be unfair")
+
+
 def main() -> None:
     global compiles_torch
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -515,6 +531,8 @@ def main() -> None:
         parser.error(f"{args.peer} has no {', '.join(sorted(unknown))}; try {', '.join(known)}")
 
     compiles_torch = args.peer == "torch.compile"
+    if compiles_torch and args.gpu is None:
+        require_vector_code()
     peer = args.peer.partition(".")[0]
     start_back_end(peer, args.gpu)
     if args.start_only:
