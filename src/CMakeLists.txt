@@ -1,5 +1,6 @@
 cotan_require(fmt libfmt-dev 9)
 cotan_require(nlohmann_json nlohmann-json3-dev 3.8)
+cotan_require(ZLIB zlib1g-dev 1.2.9)
 cotan_require_libzip()
 find_package(Threads REQUIRED)
 
@@ -46,7 +47,7 @@ target_include_directories(cotan
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cotan PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} ${COTAN_LLVM_LIBRARY})
 
-target_link_libraries(cotan PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(cotan PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # libzip is loaded at the first .npz file, as linking it would slow the start of every program.
 target_include_directories(cotan SYSTEM PRIVATE ${COTAN_LIBZIP_INCLUDE_DIR})

@@ -19,6 +19,10 @@ void retain(ArrayNode* node) noexcept;
 void release(ArrayNode* node) noexcept;
 template <class>
 inline constexpr bool never = false;
+/// An optional header specialises this for another library's types. It may have `view_of`, for a
+/// buffer of `run`; `to_array`, for an argument of a transform; and `for_each_part`, for a tree.
+template <class T>
+struct Adapter {};
 }  // namespace detail
 
 class [[nodiscard]] Array {

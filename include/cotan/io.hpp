@@ -4,6 +4,7 @@
 
 #include <cotan/detail/flatten.hpp>
 #include <cotan/detail/named_leaves.hpp>
+#include <cotan/graph.hpp>
 
 #include <filesystem>
 #include <functional>
@@ -130,6 +131,12 @@ LoadReport load_into(const std::filesystem::path& path, Tree& tree, const LoadOp
 void save(const std::filesystem::path& path,
           std::initializer_list<std::pair<std::string, Array>> arrays,
           const SaveOptions& options = {}, Location location = Location::current());
+
+/// Replaces a file, wholly or not at all, with a traced program and the arrays that it captured.
+void save_program(const std::filesystem::path& path, const Graph& graph,
+                  Location location = Location::current());
+/// A file that is truncated, altered or from a later release is an Error.
+Graph load_program(const std::filesystem::path& path, Location location = Location::current());
 
 }  // namespace io
 }  // namespace cotan

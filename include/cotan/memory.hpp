@@ -1,9 +1,10 @@
-// The caller's own memory, as the inputs and outputs of `Executable::run`. Nothing here owns it.
+// The caller's own memory, as the inputs and outputs of `Executable::run`, and as arrays.
 #pragma once
 
 #include <cotan/array.hpp>
 
 #include <iterator>
+#include <memory>
 
 namespace cotan {
 
@@ -43,12 +44,15 @@ namespace detail {
 
 template <class R>
 using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;
+template <class T>
+using ViewOf = decltype(Adapter<std::remove_cvref_t<T>>::view_of(std::declval<T&>()));
 /// Having `data()` is not enough: a column-major matrix and its rows have that too.
 template <class R>
-concept Contiguous = Number<ElementOf<R>> && requires(R& range) {
-  { std::begin(range) } -> std::contiguous_iterator;
-  std::size(range);
-};
+concept Contiguous =
+    Number<ElementOf<R>> && !requires { typename ViewOf<R>; } && requires(R& range) {
+      { std::begin(range) } -> std::contiguous_iterator;
+      std::size(range);
+    };
 
 /// A flat run of `count` elements, or if `has_shape`, a view.
 struct Memory {
@@ -83,6 +87,8 @@ struct Input : detail::Memory {
   Input(const R& range) : Memory(std::data(range), std::size(range)) {}
   template <class T>
   Input(const Strided<T>& view) : Memory(view) {}
+  template <class T, class = detail::ViewOf<const T>>
+  Input(const T& matrix) : Memory(detail::Adapter<T>::view_of(matrix)) {}
   template <std::same_as<Array> T>
   Input(const T& array, Location location = Location::current()) : Memory(of(array, location)) {}
 
@@ -107,6 +113,16 @@ struct Output : detail::Memory {
   template <class T>
     requires(!std::is_const_v<T>)
   Output(const Strided<T>& view) : Memory(view) {}
+  template <class T, class View = detail::ViewOf<T>>
+    requires(!std::is_const_v<std::remove_pointer_t<decltype(View::data)>>)
+  Output(T&& matrix) : Memory(detail::Adapter<std::remove_cvref_t<T>>::view_of(matrix)) {
+    is_container = shape.contains(0);
+  }
 };
+
+/// An array on the caller's dense, row-major memory, with no copy. Nothing may change or free that
+/// while the array, or a program that captured it, lives. `owner` is released after that.
+Array borrow(const Input& memory, std::shared_ptr<const void> owner = {},
+             Location location = Location::current());
 
 }  // namespace cotan

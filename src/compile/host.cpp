@@ -112,6 +112,7 @@ void Host::call_host(const Node& node) {
     return loops::Bits{0};
   };
   for (const Dim size : named) buffers.push_back(out.size(size));
+  buffers.push_back(out.size(results[0].shape.count()));  // for a callee that is printed as C
   out.call({node.primitive->name, run}, i64, buffers);
 }
 

@@ -22,13 +22,11 @@ void after(std::string_view pass, const Form& form, std::string_view dumped_as =
   if (!dumped_as.empty() && should_dump(dumped_as)) std::fputs(to_string(form).c_str(), stderr);
 }
 
-}  // namespace
-
-loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols,
-                              const GpuLowering* gpu) {
+loops::Program lower_with(const Graph& traced, std::vector<Symbol> symbols, const GpuLowering* gpu,
+                          bool has_libraries) {
   after("tracing", traced);
   Graph graph = simplify(traced, gpu == nullptr, [&](const Application& op) {
-    return expand_linear_algebra(op, gpu != nullptr ? &gpu->target : nullptr);
+    return expand_linear_algebra(op, gpu != nullptr ? &gpu->target : nullptr, has_libraries);
   });
   after("simplify", graph);
   contract_multiply_adds(graph);
@@ -43,6 +41,21 @@ loops::Program lower_and_fuse(const Graph& traced, std::vector<Symbol> symbols,
   return program;
 }
 
+}  // namespace
+
+loops::Program lower_and_fuse(const Graph& graph, std::vector<Symbol> symbols,
+                              const GpuLowering* gpu) {
+  return lower_with(graph, std::move(symbols), gpu, true);
+}
+
+loops::Program lower_standalone(const Graph& graph, std::vector<Symbol> symbols) {
+  loops::Program program = lower_with(graph, std::move(symbols), nullptr, false);
+  for (loops::Function& kernel : program.kernels) kernel = flatten_loops(kernel);
+  split_long_code(program, {Isa::baseline});  // a C compiler too is slow on long functions
+  prepare_for_interpreter(program);
+  return program;
+}
+
 void prepare_for_interpreter(loops::Program& program) {
   plan_workspace(program);
   after("plan_workspace", program);
@@ -53,6 +66,7 @@ void prepare_for_cpu(loops::Program& program, const Target& target) {
     after("flatten_loops", kernel = flatten_loops(kernel));
     after("block_transposes", kernel = block_transposes(kernel));
     after("distribute_over_threads", kernel = distribute_over_threads(kernel));
+    after("sum_rows_in_groups", kernel = sum_rows_in_groups(kernel));
     after("tile_products", kernel = tile_products(kernel));
     after("vectorize", kernel = vectorize(kernel, target));
     after("hold_sums_in_registers", kernel = hold_sums_in_registers(kernel));

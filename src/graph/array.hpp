@@ -16,13 +16,14 @@ struct ArrayNode {
   std::atomic<std::int64_t> handles = 1;
   Spec spec;
 
-  // Stored: the data is in `small`, in `buffer`, or in the array `owner`.
+  // Stored: the data is in `small`, in `buffer`, in the array `owner`, or borrowed.
   std::byte* data = nullptr;
   Gpu* gpu = nullptr;          // whose memory that is, if not the host's
   bool goes_anywhere = false;  // like a scalar, it is copied to the device of what it meets
   Buffer buffer;
   Array owner;
-  std::shared_ptr<const void> tapes;  // that its elements are handles to
+  std::shared_ptr<const void> tapes;   // that its elements are handles to
+  std::shared_ptr<const void> lender;  // keeps borrowed data alive
   alignas(8) std::byte small[32];
 
   // Recorded, if `data` is null.

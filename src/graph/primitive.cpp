@@ -1,8 +1,33 @@
 #include "graph/primitive.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace cotan::detail {
+namespace {
+
+std::vector<const Primitive*>& savable_list() {
+  static auto* const list = new std::vector<const Primitive*>{&literal_p};
+  return *list;
+}
+
+}  // namespace
+
+Savable::Savable(std::initializer_list<const Primitive*> primitives) {
+  savable_list().insert(savable_list().end(), primitives);
+}
+
+std::span<const Primitive* const> Savable::all() { return savable_list(); }
+
+const Primitive* Savable::find(std::string_view name) {
+  static const auto* const by_name = [] {
+    auto* const table = new std::map<std::string_view, const Primitive*>;
+    for (const Primitive* primitive : all()) table->emplace(primitive->name, primitive);
+    return table;
+  }();
+  const auto found = by_name->find(name);
+  return found == by_name->end() ? nullptr : found->second;
+}
 
 bool has_effects(const Primitive& primitive, const Params& params) {
   return primitive.is_effect || std::ranges::any_of(params.regions, [](const Region& region) {

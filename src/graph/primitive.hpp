@@ -124,8 +124,20 @@ struct Primitive {
   bool starts_early = false;    // for an effect: it runs ahead of the work that it does not need
 };
 
+/// Each file of ops has a constant of this type, which lets a saved program name its primitives.
+struct Savable {
+  Savable(std::initializer_list<const Primitive*> primitives);
+
+  static std::span<const Primitive* const> all();
+  /// Null if none has that name.
+  static const Primitive* find(std::string_view name);
+};
+
 /// Whether the primitive, or anything in its regions, is an effect.
 bool has_effects(const Primitive& primitive, const Params& params);
+
+/// It grows whenever this thread runs or records a foreign call that is an effect.
+inline constinit thread_local std::uint64_t foreign_effects_bound = 0;
 
 /// A scalar that is part of the program.
 extern const Primitive literal_p;

@@ -112,6 +112,9 @@ const Primitive logsumexp_p{
     },
 };
 
+const Savable activations_primitives{&relu_p, &sigmoid_slope_p, &sigmoid_p,     &softplus_p,
+                                     &gelu_p, &softmax_p,       &log_softmax_p, &logsumexp_p};
+
 Array bind_along(const Primitive& primitive, Operand& x, const Axes& axes) {
   const CallSite site(x.location);
   promote(primitive.name, Domain::floats, {&x.array, 1});

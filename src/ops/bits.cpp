@@ -32,6 +32,9 @@ const Primitive right_shift_p = elementwise("right_shift")
                                         1);
 const Primitive threefry_p = elementwise("threefry_2x32").lower(threefry, 120);
 
+const Savable bits_primitives{&and_p,        &or_p,          &xor_p,     &not_p,
+                              &left_shift_p, &right_shift_p, &threefry_p};
+
 }  // namespace
 }  // namespace detail
 

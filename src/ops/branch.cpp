@@ -188,14 +188,21 @@ Batch batch_choice(const Batching& op, const RegionTransforms& transforms) {
 
 // Effects have happened once already. Only those whose results are read must happen again.
 Graph without_effects(Graph graph) {
-  const PerValue<bool> is_read = needed_values(graph, graph.outputs);
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    return node.primitive->is_effect && node.result_count == 1 && !is_read[node.result];
-  });
   for (Params& params : graph.params)
     for (Region& region : params.regions)
       region = std::make_shared<const Graph>(without_effects(*region));
-  remove_dead_nodes(graph);
+  PerValue<bool> is_read(graph);
+  for (const ValueId output : graph.outputs) is_read[output] = true;
+  const auto is_wanted = [&](const Node& node) {
+    for (std::size_t i = 0; i < node.result_count; ++i)
+      if (is_read[node.result_at(i)]) return true;
+    return false;
+  };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
+    if (is_wanted(*node))
+      for (const ValueId operand : node->operands) is_read[operand] = true;
+  std::erase_if(graph.nodes, std::not_fn(is_wanted));
+  remove_dead_nodes(graph);  // which finds each value's producer anew
   return graph;
 }
 
@@ -240,6 +247,8 @@ const Primitive checkpoint_p = choice("checkpoint", linearize_checkpoint, true);
 }  // namespace
 
 const Primitive call_p = choice("call", linearize_choice, true);
+
+const Savable branch_primitives{&branch_p, &checkpoint_p, &call_p};
 
 Arrays bind_branch(const Array& index, std::size_t count, FunctionRef<Arrays(std::size_t)> body) {
   std::vector<ClosedGraph> bodies;

@@ -25,6 +25,8 @@ const Primitive checked_branch_p{
     .can_fail = true,
 };
 
+const Savable branch_index_primitives{&checked_branch_p};
+
 }  // namespace
 
 Array checked_branch(const Array& index, std::size_t count) {

@@ -48,6 +48,8 @@ const Primitive checked_index_p{
     .can_fail = true,
 };
 
+const Savable checked_index_primitives{&checked_index_p};
+
 }  // namespace
 
 std::string out_of_range_message(std::string_view index, std::string_view size) {

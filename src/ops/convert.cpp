@@ -87,6 +87,8 @@ const Primitive stop_gradient_p = [] {
   return primitive;
 }();
 
+const Savable convert_primitives{&convert_p, &narrow_p, &bitcast_p, &size_p, &stop_gradient_p};
+
 bool admits(Domain domain, DType dtype) {
   if (domain == Domain::floats) return is_floating(dtype);
   if (dtype == bool_) return domain == Domain::any || domain == Domain::bits;

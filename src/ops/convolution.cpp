@@ -254,6 +254,8 @@ const Primitive kernel_gradient_p{
     },
 };
 
+const Savable convolution_primitives{&convolution_p, &kernel_gradient_p};
+
 // Most of an input that is spread out by `u` is zeros, and each result meets only every u-th tap.
 // So the `u` phases become features of a convolution with a shorter window, and are interleaved.
 Array convolve_by_phases(In x, In kernel, const Slides& slides, const Ints& spreads,

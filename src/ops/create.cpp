@@ -103,6 +103,8 @@ const Primitive iota_p{
                  .cost = 1},
 };
 
+const Savable create_primitives{&iota_p};
+
 Array iota(Dim count, DType dtype, std::size_t axis, std::size_t rank) {
   check_size({dtype, {count}});
   if (is_half(dtype)) return cast(iota(count, f32, axis, rank), dtype);

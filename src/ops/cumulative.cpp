@@ -80,6 +80,8 @@ const Primitive cummin_p = running("cummin", Reduction::min, extreme_jvp);
 const Primitive cummax_p = running("cummax", Reduction::max, extreme_jvp);
 const Primitive recurrence_p = running("recurrence", {}, recurrence_jvp, transpose_recurrence);
 
+const Savable cumulative_primitives{&cumsum_p, &cumprod_p, &cummin_p, &cummax_p, &recurrence_p};
+
 Array running_total(std::string_view op, Reduction reduction, const Operand& x, std::int64_t axis,
                     const CumulativeOptions& options) {
   const CallSite site(x.location);

@@ -1,4 +1,5 @@
-// debug::print and debug::check. Each is an effect that calls the host, with one unused result.
+#include "ops/debug.hpp"
+
 #include "graph/print.hpp"
 #include "ops/branch.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 // The user's text, cut at each `{}`.
 class Message final : public Payload {
  public:
-  Message(std::string_view op, std::string_view format, std::size_t value_count) {
+  Message(std::string_view op, std::string_view format, std::size_t value_count) : format_(format) {
     for (std::size_t i = 0; i < format.size(); ++i) {
       const std::string_view pair = format.substr(i, 2);
       if (pair == "{}")
@@ -28,6 +29,7 @@ class Message final : public Payload {
            pieces_.size() - 1);
   }
 
+  [[nodiscard]] const std::string& format() const { return format_; }
   [[nodiscard]] std::string with(std::span<const Array> values) const {
     std::string text = pieces_[0];
     for (std::size_t i = 0; i < values.size(); ++i)
@@ -43,6 +45,7 @@ class Message final : public Payload {
   }
 
  private:
+  std::string format_;
   std::vector<std::string> pieces_{1};
 };
 
@@ -79,10 +82,20 @@ Primitive messenger(std::string_view name, void (*deliver)(const std::string&), 
           .is_effect = true};
 }
 
+}  // namespace
+
 const Primitive print_p = messenger("print", print_line, false);
 const Primitive failed_check_p = messenger("failed_check", fail_check, true);
 
-}  // namespace
+const Savable debug_primitives{&print_p, &failed_check_p};
+
+const std::string& message_of(const Params& params) {
+  return params.payload_as<Message>().format();
+}
+
+Params message_params(std::string_view format, std::size_t operand_count) {
+  return {.payload = std::make_shared<const Message>("a message", format, operand_count)};
+}
 
 void debug_print(Format format, std::initializer_list<Array> values) {
   const CallSite site(format.location);

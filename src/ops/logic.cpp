@@ -39,6 +39,9 @@ const Primitive where_p =
         })
         .lower([](std::span<const Value> in) { return select(in[0], in[1], in[2]); }, 1);
 
+const Savable logic_primitives{&equal_p,      &not_equal_p, &less_p,
+                               &less_equal_p, &signbit_p,   &where_p};
+
 Operand truth_of(Operand x) {
   const Location location = x.location;
   return {astype(std::move(x), bool_), location};

@@ -307,4 +307,6 @@ const Primitive loop_p{
     .lowering = {.control = Control::loop},
 };
 
+const Savable loop_rules_primitives{&loop_p};
+
 }  // namespace cotan::detail

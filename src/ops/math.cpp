@@ -150,6 +150,7 @@ Value lower_integer_pow(Lowering& at, const Position& position) {
 
 const Primitive integer_pow_p = [] {
   Primitive primitive = elementwise("pow");
+  primitive.name = "integer_pow";
   primitive.lowering = {.element = lower_integer_pow, .cost = 100};
   primitive.can_fail = true;
   return primitive;
@@ -164,6 +165,13 @@ const Primitive logaddexp_p =
         .slopes(logaddexp_share, [](In a, In b, In y) { return logaddexp_share(b, a, y); })
         .expand(
             [](In a, In b) { return maximum(a, b) + log1p(exp(-abs(where(a == b, 0, a - b)))); });
+
+const Savable math_primitives{
+    &sqrt_p, &rsqrt_p,       &cbrt_p,        &hypot_p,    &exp_p,          &exp2_p, &expm1_p,
+    &log_p,  &log2_p,        &log10_p,       &log1p_p,    &sin_p,          &cos_p,  &tan_p,
+    &asin_p, &acos_p,        &atan_p,        &atan2_p,    &sech_squared_p, &sinh_p, &cosh_p,
+    &tanh_p, &asinh_p,       &acosh_p,       &atanh_p,    &erf_p,          &erfc_p, &erfinv_p,
+    &pow_p,  &small_power_p, &integer_pow_p, &logaddexp_p};
 
 }  // namespace
 }  // namespace detail

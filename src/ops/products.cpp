@@ -14,7 +14,7 @@ namespace {
 // Up to these, a plain loop nest beats the set-up of the blocked kernel.
 constexpr std::int64_t shallow_depth = 4;
 constexpr std::int64_t few_multiplies = 4096;
-constexpr std::int64_t few_columns = 6;
+constexpr std::int64_t few_columns = 6, few_rows_to_pack = 64;
 
 // One side of a product. Both have the same rank, and their leading axes broadcast.
 struct Factor {
@@ -79,8 +79,12 @@ Array simplify_product(const Application& op) {
   const Dim rows = rows_of(shape_of(a.matrix), a.is_transposed),
             depth = columns_of(shape_of(a.matrix), a.is_transposed);
   const Dim columns = columns_of(shape_of(b.matrix), b.is_transposed);
-  const bool is_thin =
-      known_at_most(rows, 1) || known_at_most(columns, 1) || known_at_most(depth, shallow_depth);
+  // Each row of a plain nest would shuffle a transposed factor anew.
+  const bool is_worth_packing = b.is_transposed && !known_at_most(depth, 2) &&
+                                !known_at_most(rows, few_rows_to_pack) &&
+                                !known_at_most(columns, few_rows_to_pack);
+  const bool is_thin = known_at_most(rows, 1) || known_at_most(columns, 1) ||
+                       (known_at_most(depth, shallow_depth) && !is_worth_packing);
   const bool is_blocked = is_floating(spec_of(a.matrix).dtype) && !is_thin &&
                           !known_at_most(rows * columns * depth, few_multiplies);
   if (!is_blocked) return as_reduction(a, b);
@@ -163,6 +167,8 @@ const Primitive gathered_product_p{
     },
     .lowering = {.is_product = true},
 };
+
+const Savable products_primitives{&product_p, &gathered_product_p};
 
 Array with_rank(In x, std::size_t rank) {
   Shape shape = shape_of(x);

@@ -199,6 +199,8 @@ const Primitive transpose_p{
                      }},
 };
 
+const Savable rearrange_primitives{&concatenate_p, &reshape_p, &broadcast_p, &transpose_p};
+
 Shape with_batch(Dim size, Shape shape) {
   shape.insert(0, size);
   return shape;

@@ -150,6 +150,8 @@ const Primitive arg_extreme_p{
     },
 };
 
+const Savable reduce_primitives{&sum_p, &prod_p, &min_p, &max_p, &arg_extreme_p};
+
 void require_elements(std::string_view op, In x, const Ints& axes) {
   for (const std::int64_t axis : axes)
     if (!assume_at_least(shape_of(x)[axis], 1, [&] {

@@ -320,6 +320,8 @@ const Primitive update_p{
     .takes_halves = true,
 };
 
+const Savable selection_primitives{&slice_p, &gather_p, &update_p};
+
 bool is_whole(const Selection& selection, const Shape& shape) {
   return std::ranges::equal(selection.axes, shape, [](const Selection::Axis& axis, Dim size) {
     return axis.kind != Kind::indexed && axis.count == size && (axis.step == 1 || size == 1);

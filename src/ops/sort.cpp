@@ -46,6 +46,8 @@ const Primitive sort_p{
     .lowering = sort_rule(),
 };
 
+const Savable sort_primitives{&argsort_p, &sort_p};
+
 Dim length_along(std::string_view op, const Array& x, std::int64_t axis) {
   return shape_of(x)[resolve_axis(op, axis, spec_of(x))];
 }

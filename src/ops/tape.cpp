@@ -132,6 +132,8 @@ const Primitive add_tapes_p{
     }},
 };
 
+const Savable tape_primitives{&add_tapes_p};
+
 }  // namespace
 
 const std::string_view tape_advice =

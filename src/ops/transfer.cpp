@@ -36,6 +36,8 @@ const Primitive transfer_p{
     .takes_halves = true,
 };
 
+const Savable transfer_primitives{&transfer_p};
+
 Array transfer(const Array& x, const Params& params) {
   Gpu* gpu = DeviceAccess::gpu(destination(params));
   if (gpu != nullptr || !node_of(x).goes_anywhere) return copy_to_device(x, gpu);

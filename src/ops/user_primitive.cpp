@@ -18,8 +18,6 @@ namespace {
 
 using List = std::vector<Array>;
 
-constinit thread_local std::uint64_t effects_bound = 0;
-
 List list_of(std::span<const Array> arrays) { return {arrays.begin(), arrays.end()}; }
 
 std::span<const Array> arguments_of(const Application& op) {
@@ -125,7 +123,7 @@ class Definition final : public Payload, public std::enable_shared_from_this<Def
   }
 
   [[nodiscard]] List bind(std::span<const Array> arguments) const {
-    effects_bound += record_.is_effect ? 1 : 0;
+    foreign_effects_bound += record_.is_effect ? 1 : 0;
     Arrays operands = strengthened(arguments);
     Params params{.ints = {static_cast<std::int64_t>(operands.size())},
                   .payload = shared_from_this()};
@@ -294,7 +292,7 @@ cotan::Primitive Effects::define(std::string name, cotan::Primitive::Types types
   return primitive;
 }
 
-std::uint64_t Effects::count() { return effects_bound; }
+std::uint64_t Effects::count() { return foreign_effects_bound; }
 
 }  // namespace detail
 

@@ -134,6 +134,8 @@ const Primitive windows_p{
     .lowering = {.view = window_source},
 };
 
+const Savable windows_primitives{&fold_p, &windows_p};
+
 }  // namespace
 
 Dim floor_divided(Dim size, std::int64_t divisor) {

@@ -51,6 +51,13 @@ bool is_dense(const Memory& memory) {
   return true;
 }
 
+bool is_only_column_major(const Memory& memory) {
+  std::int64_t stride = 1;
+  for (std::size_t axis = 0; axis < memory.shape.size(); stride *= memory.shape[axis++])
+    if (memory.shape[axis] != 1 && memory.strides[axis] != stride) return false;
+  return !is_dense(memory);
+}
+
 void require_valid_view(const Memory& view, std::string_view side, std::size_t position) {
   if (view.shape.size() != view.strides.size() || view.shape.size() > max_rank)
     fail("{} {} has {} sizes and {} strides", side, position, view.shape.size(),

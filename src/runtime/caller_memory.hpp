@@ -7,6 +7,8 @@ namespace cotan::detail {
 
 /// Whether its elements lie in row-major order with no gaps.
 bool is_dense(const Memory& memory);
+/// Whether they lie in column-major order with no gaps, and that is not the same.
+bool is_only_column_major(const Memory& memory);
 /// An Error, with this name, for a view whose sizes or strides make no sense.
 void require_valid_view(const Memory& view, std::string_view side, std::size_t position);
 std::int64_t element_count(const Memory& memory);

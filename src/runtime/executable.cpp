@@ -9,6 +9,27 @@
 
 namespace cotan {
 namespace detail {
+namespace {
+
+// A column-major array is the transpose of a row-major one.
+Graph graph_for(const Graph& plain, Usage usage) {
+  const DefaultDevice host(cpu());
+  Trace trace(Trace::Mode::staging);
+  Arrays inputs, outputs;
+  for (Spec spec : specs_at(plain, plain.inputs)) {
+    const bool is_turned = Usage::has(usage.column_major_inputs, inputs.size());
+    if (is_turned) std::ranges::reverse(spec.shape);
+    const Array input = trace.add_input(spec);
+    inputs.push_back(is_turned ? input.T() : input);
+  }
+  const Arrays results = bind_graph(plain, inputs);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    if (!Usage::has(usage.skipped, i))
+      outputs.push_back(Usage::has(usage.column_major_outputs, i) ? results[i].T() : results[i]);
+  return *trace.finish_region(outputs);
+}
+
+}  // namespace
 
 ExecutableState::ExecutableState(cotan::Graph traced, const CompileOptions& chosen, Device device)
     : graph(std::move(traced)),
@@ -48,11 +69,11 @@ std::shared_ptr<const CompiledProgram> ExecutableState::compile(const Graph& sou
   return program_for(source, placement, engine_options_, options.budget_seconds);
 }
 
-const CompiledProgram* ExecutableState::program_without(std::uint64_t skipped) const {
+const CompiledProgram* ExecutableState::program_for_usage(Usage usage) const {
   const auto find = [&]() -> const CompiledProgram* {
     for (const Variant& variant :
          std::span(variants_, variant_count_.load(std::memory_order_acquire)))
-      if (variant.skipped == skipped) return variant.program.get();
+      if (variant.usage == usage) return variant.program.get();
     return nullptr;
   };
   if (const CompiledProgram* known = find(); known != nullptr || variant_count_ == most_variants)
@@ -61,11 +82,8 @@ const CompiledProgram* ExecutableState::program_without(std::uint64_t skipped) c
   if (const CompiledProgram* known = find(); known != nullptr || variant_count_ == most_variants)
     return known;
 
-  Graph fewer = *data_of(graph).graph;
-  std::size_t next = 0;
-  std::erase_if(fewer.outputs, [&](ValueId) { return next < 64 && (skipped >> next++) % 2 == 1; });
-  remove_dead_nodes(fewer);
-  Variant& added = variants_[variant_count_] = {skipped, compile(fewer)};
+  Variant& added =
+      variants_[variant_count_] = {usage, compile(graph_for(*data_of(graph).graph, usage))};
   variant_count_.fetch_add(1, std::memory_order_release);
   return added.program.get();
 }

@@ -10,13 +10,21 @@
 
 namespace cotan::detail {
 
+/// How a run's buffers differ from the plain ones. Each mask has a bit for each of the first 64.
+struct Usage {
+  std::uint64_t skipped = 0, column_major_inputs = 0, column_major_outputs = 0;
+
+  static bool has(std::uint64_t mask, std::size_t i) { return i < 64 && (mask >> i) % 2 == 1; }
+  static std::uint64_t bit(std::size_t i) { return i < 64 ? std::uint64_t{1} << i : 0; }
+  friend bool operator==(const Usage&, const Usage&) = default;
+};
+
 class ExecutableState {
  public:
   ExecutableState(cotan::Graph traced, const CompileOptions& chosen, Device device);
 
-  /// The program for the outputs that are wanted, with bit `i` set for a skipped output `i`. Null
-  /// once there are too many such programs. Only its first call for a mask allocates.
-  [[nodiscard]] const CompiledProgram* program_without(std::uint64_t skipped) const;
+  /// Null once there are too many such programs. Only its first call for a usage allocates.
+  [[nodiscard]] const CompiledProgram* program_for_usage(Usage usage) const;
 
   /// `shape_of(i)` gives the sizes of input `i`, or null if only `count_of(i)` is known.
   template <class ShapeOf, class CountOf>
@@ -59,7 +67,7 @@ class ExecutableState {
  private:
   static constexpr std::size_t most_variants = 16;
   struct Variant {
-    std::uint64_t skipped = 0;
+    Usage usage;
     std::shared_ptr<const CompiledProgram> program;
   };
 

@@ -58,6 +58,7 @@ class Traced {
   const std::shared_ptr<const void> skeleton;
   const std::vector<SizeCondition> conditions;
   std::optional<NamedInputs> named_inputs;  // if Tensors gave its sizes names
+  bool has_foreign_effects = false;
 
  private:
   struct Placed {
@@ -99,6 +100,7 @@ class JitCache::State {
   std::shared_ptr<Traced> trace_anew(const Words& key, const JitArguments& arguments,
                                      Trace function, bool has_names) {
     const CallSite site(location);
+    const std::uint64_t effects_before = foreign_effects_bound;
     SizeConditions conditions;
     detail::Trace trace(detail::Trace::Mode::staging);
     Arrays inputs;
@@ -111,6 +113,7 @@ class JitCache::State {
       fail("a jitted function returned an empty Array");
     auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton),
                                            conditions.list);
+    traced->has_foreign_effects = foreign_effects_bound != effects_before;
 
     // A captured value of an outer trace means nothing to a later call.
     if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
@@ -195,6 +198,7 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   }
   if (!traced || !traced->named_inputs) traced = find(false);
 
+  if (traced->has_foreign_effects) ++foreign_effects_bound;
   inputs.append(traced->captures);
   const CompiledProgram* compiled = nullptr;
   if (runs_now && std::ranges::all_of(traced->captures, is_stored))

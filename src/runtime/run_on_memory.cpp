@@ -57,22 +57,28 @@ class Run {
           "run works on the CPU's memory, and this program is for a GPU. Call it on arrays "
           "instead");
     if (!state_.symbols.empty()) solve_sizes();
-    for (std::size_t i = 0; i < inputs_.size(); ++i)
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
       check(inputs_[i], "input", i, state_.inputs[i], state_.sized_inputs[i]);
+      if (is_only_column_major(inputs_[i])) usage_.column_major_inputs |= Usage::bit(i);
+    }
     if (!state_.symbols.empty()) state_.require_conditions(sizes_);
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      if (!is_skipped(outputs_[i]))
-        check(outputs_[i], "output", i, state_.outputs[i], state_.sized_outputs[i]);
-      else if (needs_copies_ = true; i < 64)
-        skipped_ |= std::uint64_t{1} << i;
+      if (is_skipped(outputs_[i])) {
+        needs_copies_ = true;
+        usage_.skipped |= Usage::bit(i);
+        continue;
+      }
+      check(outputs_[i], "output", i, state_.outputs[i], state_.sized_outputs[i]);
+      if (is_only_column_major(outputs_[i])) usage_.column_major_outputs |= Usage::bit(i);
     }
     check_overlaps();
   }
 
   void run() {
-    const CompiledProgram* fewer = skipped_ != 0 ? state_.program_without(skipped_) : nullptr;
-    if (fewer == nullptr) skipped_ = 0;
-    const CompiledProgram& program = fewer != nullptr ? *fewer : *state_.program;
+    if (copies_inputs_) usage_.column_major_inputs = 0;
+    const CompiledProgram* own = usage_ != Usage() ? state_.program_for_usage(usage_) : nullptr;
+    if (own == nullptr) usage_ = {};
+    const CompiledProgram& program = own != nullptr ? *own : *state_.program;
 
     void* few[few_buffers];
     Scratch<0> list;
@@ -178,23 +184,25 @@ class Run {
 
   // The program sees only dense memory, and only outputs that it has all to itself.
   void run_on_copies(const CompiledProgram& program, void** buffers, void** first_output) {
-    const auto is_computed = [&](std::size_t i) { return i >= 64 || (skipped_ >> i) % 2 == 0; };
-    const auto input_room = [&](const Input& input) {
-      return copies_inputs_ || !is_dense(input) ? padded(bytes_of(input)) : 0;
+    const auto is_computed = [&](std::size_t i) { return !Usage::has(usage_.skipped, i); };
+    const auto input_room = [&](std::size_t i) {
+      const bool is_ready = is_dense(inputs_[i]) || Usage::has(usage_.column_major_inputs, i);
+      return copies_inputs_ || !is_ready ? padded(bytes_of(inputs_[i])) : 0;
     };
     const auto output_room = [&](std::size_t i) -> std::size_t {
-      if (!is_computed(i) || (!is_skipped(outputs_[i]) && is_dense(outputs_[i]))) return 0;
+      const bool is_ready = is_dense(outputs_[i]) || Usage::has(usage_.column_major_outputs, i);
+      if (!is_computed(i) || (!is_skipped(outputs_[i]) && is_ready)) return 0;
       return padded(state_.sized_outputs[i].count(sizes_.data()) *
                     itemsize(state_.outputs[i].dtype));
     };
     std::size_t total = 0;
-    for (const Input& input : inputs_) total += input_room(input);
+    for (std::size_t i = 0; i < inputs_.size(); ++i) total += input_room(i);
     for (std::size_t i = 0; i < outputs_.size(); ++i) total += output_room(i);
 
     Scratch<2> copies;
     std::byte* free = copies.take(total);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
-      if (const std::size_t room = input_room(inputs_[i]); room > 0) {
+      if (const std::size_t room = input_room(i); room > 0) {
         gather(inputs_[i], free);
         buffers[i] = std::exchange(free, free + room);
       }
@@ -215,7 +223,7 @@ class Run {
   std::span<const Input> inputs_;
   std::span<const Output> outputs_;
   SizeValues sizes_;
-  std::uint64_t skipped_ = 0;
+  Usage usage_;
   bool needs_copies_ = false, copies_inputs_ = false;
 };
 

@@ -135,6 +135,11 @@ std::vector<Array> rewrite_node(const cotan::Graph::Node& node,
 
 const GraphData& data_of(const cotan::Graph& graph) { return GraphAccess::data(graph); }
 
+cotan::Graph public_graph(Region graph, std::vector<Array> captures,
+                          std::vector<SizeCondition> conditions) {
+  return GraphAccess::wrap(std::move(graph), std::move(captures), std::move(conditions));
+}
+
 Array placeholder(const Spec& spec) {
   check_size(spec);
   if (spec.weak && (!spec.shape.empty() || itemsize(spec.dtype) != 8))

@@ -32,5 +32,7 @@ struct GraphData {
 };
 
 const GraphData& data_of(const cotan::Graph& graph);
+cotan::Graph public_graph(Region graph, std::vector<Array> captures,
+                          std::vector<SizeCondition> conditions);
 
 }  // namespace cotan::detail

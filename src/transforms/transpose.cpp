@@ -51,6 +51,18 @@ Device device_for(const Graph& graph, const Node& node, Arrays& cotangents) {
   return device;
 }
 
+// A linear effect, such as a collective, may bring a cotangent from elsewhere though it gets none.
+bool give_zeros_to_effect(const Graph& graph, const Node& node, const PerValue<Array>& fixed,
+                          Arrays& cotangents) {
+  if (node.result_count == 0 || fixed[node.result].has_value() || !node.primitive->transpose ||
+      !has_effects(*node.primitive, graph.params_of(node)))
+    return false;
+  for (std::size_t i = 0; i < node.result_count; ++i)
+    if (const Spec& spec = graph.spec(node.result_at(i)); has_tangents(spec.dtype))
+      cotangents[i] = zeros_of(spec);
+  return std::ranges::any_of(cotangents, &Array::has_value);
+}
+
 Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
                   std::span<const Array> cotangents, std::span<const Array> totals_so_far) {
   const DefaultDevice of_cotangents(cotangents), of_inputs(inputs);
@@ -73,7 +85,9 @@ Arrays sweep_back(const Graph& graph, std::span<const Array> inputs,
     Arrays arriving;
     for (std::size_t i = 0; i < node->result_count; ++i)
       arriving.push_back(std::move(totals[node->result_at(i)]));
-    if (std::ranges::none_of(arriving, &Array::has_value)) continue;
+    if (std::ranges::none_of(arriving, &Array::has_value) &&
+        !give_zeros_to_effect(graph, *node, fixed, arriving))
+      continue;
 
     const BlameScope blame(node->location);
     if (!node->primitive->transpose)

@@ -1,5 +1,6 @@
 // What each pass of the CPU schedule saves, and that it leaves the results alone.
 #include "compile/pipeline.hpp"
+#include "compile/schedule/interleaving.hpp"
 #include "support/inspect.hpp"
 
 namespace cotan::test {
@@ -64,6 +65,28 @@ TEST(Schedule, ShortRowsAreSummedInRegisters) {
   for (const std::int64_t columns : {5, 10, 17, 32}) {
     expect_as_interpreted(OP(sum(a, 0)), {whole_wave({9001, columns})});
     expect_as_interpreted(OP(amax(a, 1)), {whole_wave({3, 101, columns})});
+  }
+}
+
+TEST(Schedule, FourRowsShareEachUpdateOfTheirSums) {
+  const loops::Function kernel = scheduled(OP(sum(a, 0)), {wave({64, 512})});
+  EXPECT_EQ(accesses_in_loops(kernel, loops::Op::load).size(), 4U);
+  EXPECT_EQ(accesses_in_loops(kernel, loops::Op::accumulate).size(), 1U);
+  for (const DType dtype : {f32, i8}) {
+    expect_as_interpreted(OP(sum(a * b, 0)),
+                          {whole_wave({67, 1001}, dtype), whole_wave({67, 1}, dtype)});
+    expect_as_interpreted(OP(amax(a, 1)), {whole_wave({3, 2003, 10}, dtype)});
+  }
+}
+
+TEST(Schedule, TheColumnsOfShortRowsAreStoredTogether) {
+  const loops::Function kernel = scheduled(OP(a + b), {wave({64, 3}), wave({3})});
+  EXPECT_EQ(detail::find_interleaved_stores(kernel).size(), 3U);
+  for (const DType dtype : {f32, f64, i8, bool_}) {
+    const Arrays parts{whole_wave({131, 2}, dtype), whole_wave({131, 3}, dtype)};
+    expect_as_interpreted(OP(concatenate({a, b}, 1)), parts);
+    expect_as_interpreted(OP(b.at(all, slice(1, 3)).set(a)), parts);
+    expect_as_interpreted(OP(flip(b, 1)), parts);
   }
 }
 

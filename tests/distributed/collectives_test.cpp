@@ -1,4 +1,6 @@
 #include "distributed/ranks.hpp"
+
+#include <cotan/detail/effects.hpp>
 #include "libraries/distributed/group.hpp"
 
 #include <cotan/distributed/mpi.hpp>
@@ -206,6 +208,35 @@ TEST_F(Collectives, ABackwardPassNeverPairsWithAForwardOne) {
   };
   EXPECT_CLOSE(grad(chosen)(ones({2})), full({2}, rank == 0 ? 18.0 : 0.0));
   EXPECT_CLOSE(jit(grad(chosen))(ones({2})), full({2}, rank == 0 ? 18.0 : 0.0));
+}
+
+TEST_F(Collectives, ARankThatDropsAResultStillGetsItsGradient) {
+  if (size == 1) GTEST_SKIP() << "it takes two";
+  const auto pipeline = [&](Array w) {
+    const Array received = world.shift(3 * w);
+    return rank == 1 ? sum(square(received)) : 0 * sum(w);
+  };
+  const Array expected = full({2}, rank == 0 ? 18.0 : 0.0);
+  EXPECT_CLOSE(grad(pipeline)(ones({2})), expected);
+  EXPECT_CLOSE(jit(grad(pipeline))(ones({2})), expected);
+}
+
+TEST_F(Collectives, ACheckpointRepeatsNoneThatOnlyACheckReads) {
+  const auto reporting = [&](Array w) {
+    const Array seen = world.all_reduce(stop_gradient(w));
+    if (rank == 0) debug::check(all(seen > 0), "{}", seen);
+    return sum(sin(w));
+  };
+  EXPECT_CLOSE(jit(grad(checkpoint(reporting)))(ones({2})), cos(ones({2})));
+}
+
+TEST_F(Collectives, AreCountedWhenACachedFunctionHoldsThem) {
+  const auto total = jit([&](Array x) { return world.all_reduce(x); });
+  for (int call = 0; call < 2; ++call) {
+    const std::uint64_t before = detail::Effects::count();
+    (void)make_graph([&](Array x) { return total(x); }, ones({2}));
+    EXPECT_GT(detail::Effects::count(), before);
+  }
 }
 
 TEST_F(Collectives, DifferentSharesAreNeverMixed) {

@@ -1,7 +1,7 @@
 # Holds the order of the folders in ROOT/src: each includes only itself and those before it.
 cmake_minimum_required(VERSION 3.22)
 
-set(layers core loops graph ops transforms compile backends runtime libraries)
+set(layers core loops graph ops transforms compile backends runtime export libraries)
 
 # Sets `fault` to the rule that `file` breaks by including `header`, which keeps its delimiters.
 function(judge file header)

@@ -18,7 +18,7 @@ struct Effects {
                                  ForeignFunction function, Rules rules, EffectOptions options);
   /// The memory of each operand and then of each result, whatever their dtypes.
   static std::span<void* const> data_of(const Buffers& buffers) { return buffers.data_; }
-  /// How many this thread has run or recorded.
+  /// It grows whenever this thread runs or records one.
   static std::uint64_t count();
 };
 

@@ -66,9 +66,13 @@ concept Writable = std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove
 template <class A>
 concept Numbers = NumberRange<A> || std::is_same_v<A, std::vector<bool>>;
 
+template <class A>
+concept Adapted = requires { &Adapter<A>::to_array; };
+
 /// An argument that an `auto` parameter receives as an Array.
 template <class A>
-concept BecomesArray = std::is_floating_point_v<A> || Numbers<A> || std::is_same_v<A, Operand>;
+concept BecomesArray =
+    std::is_floating_point_v<A> || Numbers<A> || Adapted<A> || std::is_same_v<A, Operand>;
 
 template <class P, class A>
 constexpr auto choose_converted() {
@@ -104,6 +108,8 @@ decltype(auto) convert(A&& argument, [[maybe_unused]] Location location) {
     return Array(argument.array);
   } else if constexpr (TakesShape<T, From>) {
     return T(std::as_const(argument), location);
+  } else if constexpr (std::is_same_v<T, Array> && Adapted<From>) {
+    return detail::from_argument(Adapter<From>::to_array(argument, location));
   } else if constexpr (std::is_same_v<T, Array> && Numbers<From>) {
     return detail::from_argument(cotan::array(argument, {-1}, location));
   } else {

@@ -239,6 +239,13 @@ void walk(const T& tree, Visitor& visitor, const Path& path) {
     constexpr bool is_padded_x87 =
         std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64;
     visitor.bits(&tree, is_padded_x87 ? 10 : sizeof(T), path);
+  } else if constexpr (requires { Adapter<T>::is_tree; }) {
+    std::size_t position = 0;
+    Adapter<T>::for_each_part(
+        tree, [&](std::size_t count) { visitor.size(count, path); },
+        [&](const auto& part) {
+          detail::walk<role>(part, visitor, {&path, Path::Step::index, position++});
+        });
   } else if constexpr (requires(T& object) { object.fields(); }) {
     detail::walk_listed_fields<role>(tree, visitor, path);
   } else if constexpr (is_a<T, Static>) {

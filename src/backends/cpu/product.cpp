@@ -23,6 +23,8 @@ constexpr Size strip_rows = 48;        // a whole number of tiles of 6 or 8, and
 constexpr Size most_block_rows = 528;  // whose sums wait for the rest of the depth
 constexpr Size narrowest_group_bytes = 512, widest_group_bytes = 1024;
 constexpr Size most_gathered_columns = 128;
+// A large B that few rows use is read where it lies, along as many rows as a core can prefetch.
+constexpr Size least_streamed_bytes = 1 << 20, streamed_rows = 16, widest_streamed_bytes = 4096;
 constexpr Size first_level_bytes = 24 << 10, line_bytes = 64;
 constexpr double least_multiplies_per_thread = 1 << 17;
 // A product with so few results shares out its depth instead.
@@ -140,8 +142,12 @@ class BlockedProduct {
     packs_b_ = uses_dots_ ? call_.b_row != 1
                           : call_.b_column != 1 || call_.column_offsets != nullptr ||
                                 (is_reused && is_scattered(call_.b_row));
+    streams_b_ = !uses_dots_ && !packs_b_ && is_scattered(call_.b_row) &&
+                 depth * columns * bytes > least_streamed_bytes;
+    if (streams_b_) slab_ = getenv("SL") ? atoi(getenv("SL")) : streamed_rows;
     packs_a_ = call_.row_offsets == nullptr && call_.a_row == 1 && is_scattered(call_.a_column);
     widest_ = call_.column_offsets != nullptr ? most_gathered_columns : widest_group_bytes / bytes;
+    if (streams_b_) widest_ = (getenv("WD") ? atoi(getenv("WD")) : widest_streamed_bytes) / bytes;
   }
 
   void choose_blocks() {
@@ -161,7 +167,7 @@ class BlockedProduct {
     group_ = std::min(round_up(ceil_div(call_.columns, groups), granule),
                       round_up(call_.columns, kernels_.lanes));
     const Size slabs = uses_dots_ ? 1 : std::max<Size>(room / group_ / slab_, 1);
-    stretch_ = even_step(call_.depth, slabs * slab_, slab_);
+    stretch_ = streams_b_ ? slab_ : even_step(call_.depth, slabs * slab_, slab_);
 
     const Size cuts = ceil_div(threads_, ceil_div(call_.columns, group_));
     const Size most = stretch_ < call_.depth ? most_block_rows : strip_rows;
@@ -268,7 +274,7 @@ class BlockedProduct {
   const ProductCall& call_;
   const tiles::Kernels<T>& kernels_;
   std::uint64_t number_ = next_number();
-  bool uses_dots_ = false, packs_a_ = false, packs_b_ = false;
+  bool uses_dots_ = false, packs_a_ = false, packs_b_ = false, streams_b_ = false;
   Size threads_ = 1, widest_ = 0;
   Size slab_ = 0, stretch_ = 0;  // of the depth: what is summed apart, and what is packed at once
   Size group_ = 0, strip_ = 0;   // the columns and rows of a task

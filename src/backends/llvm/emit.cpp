@@ -3,6 +3,7 @@
 #include "backends/cpu/product.hpp"
 #include "backends/cpu/support.hpp"
 #include "backends/llvm/instructions.hpp"
+#include "compile/schedule/interleaving.hpp"
 #include "core/error.hpp"
 
 #include <llvm/IR/Dominators.h>
@@ -79,8 +80,7 @@ llvm::Function* declare_block(llvm::Module& module, const std::string& name, con
 }
 
 llvm::SmallVector<Value*, 8> arguments_after_first(llvm::Function& function) {
-  return llvm::SmallVector<Value*, 8>(
-      llvm::drop_begin(llvm::make_pointer_range(function.args())));
+  return llvm::SmallVector<Value*, 8>(llvm::drop_begin(llvm::make_pointer_range(function.args())));
 }
 
 // These are made where they are used, so a closure need not capture them.
@@ -204,7 +204,8 @@ class Emitter {
         ir_(routine.ir),
         unit_(unit),
         values_(source),
-        in_registers_(find_register_buffers(source)) {}
+        in_registers_(find_register_buffers(source)),
+        interleaved_(find_interleaved_stores(source)) {}
 
   void emit_block(BlockId block, ArrayRef<Value*> arguments = {}) {
     for (std::size_t i = 0; i < arguments.size(); ++i)
@@ -230,8 +231,11 @@ class Emitter {
     switch (instr.op) {
       case Op::offset: return address_of(instr).start;
       case Op::allocate: return in_registers_[id] ? nullptr : emit_stack_buffer(instr);
-      case Op::load:
       case Op::store:
+        if (const auto group = interleaved_.find(id); group != interleaved_.end())
+          return emit_interleaved(group->second);
+        [[fallthrough]];
+      case Op::load:
       case Op::accumulate: return emit_access(instr, in);
       case Op::copy:
         return ir_.call(
@@ -322,6 +326,14 @@ class Emitter {
     return nullptr;
   }
 
+  Value* emit_interleaved(std::span<const Id> stores) {
+    if (stores.empty()) return nullptr;
+    llvm::SmallVector<Value*, 8> columns;
+    for (const Id store : stores) columns.push_back(value(source_[store].operands[1]));
+    ir_.store_interleaved(source_[stores[0]].type, address_of(source_[stores[0]]).start, columns);
+    return nullptr;
+  }
+
   template <class Body>
   Value* emit_if(Value* condition, llvm::MDNode* weights, Body body) {
     const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition);
@@ -397,9 +409,9 @@ class Emitter {
     const Product& product = source_.products[instr.immediate];
     const bool gathers_a = in.size() >= 4 && !product.gathers_b;
     llvm::SmallVector<Value*, 20> fields{ir_.getInt64(static_cast<int>(unit_.target.isa))};
-    for (const Dim size : {Dim(itemsize(instr.type.dtype)),
-                           product.rows, product.columns, product.depth, product.a_row,
-                           product.a_column, product.b_row, product.b_column})
+    for (const Dim size :
+         {Dim(itemsize(instr.type.dtype)), product.rows, product.columns, product.depth,
+          product.a_row, product.a_column, product.b_row, product.b_column})
       fields.push_back(routine_.size(size));
     fields.append({in[0], in[1]});
     Value* const null = llvm::ConstantPointerNull::get(ir_.getPtrTy());
@@ -441,6 +453,7 @@ class Emitter {
   const Unit& unit_;
   ValueTable<Value*> values_;
   ValueTable<bool> in_registers_;
+  std::map<Id, std::vector<Id>> interleaved_;
   llvm::BasicBlock* loop_exit_ = nullptr;
   std::map<std::pair<Id, std::int64_t>, llvm::AllocaInst*> cells_;  // by buffer and offset
 };
@@ -493,8 +506,8 @@ void emit_kernel(const ProgramSource& source, std::size_t number, const Modules&
     if (has_closure(instr)) emit_closure(kernel, name, instr, unit, modules.main);
   });
   if (unit.is_inlined(kernel)) return;
-  llvm::Function* function = declare_block(has_own_loop(kernel) ? modules.main : modules.quick,
-                                           name, kernel, entry_block);
+  llvm::Function* function =
+      declare_block(has_own_loop(kernel) ? modules.main : modules.quick, name, kernel, entry_block);
   Routine routine(function, unit);
   routine.start(function->getArg(0));
   Emitter(kernel, name, routine, unit).emit_block(entry_block, arguments_after_first(*function));

@@ -353,4 +353,14 @@ void InstructionBuilder::store(loops::Type type, const LaneAddress& address, Val
   }
 }
 
+void InstructionBuilder::store_interleaved(loops::Type type, Value* start,
+                                           llvm::ArrayRef<Value*> vectors) {
+  llvm::SmallVector<Value*, 8> stored;
+  for (Value* vector : vectors)
+    stored.push_back(type.dtype == bool_ ? CreateZExt(vector, stored_type_of(type)) : vector);
+  Value* all = CreateShuffleVector(llvm::concatenateVectors(*this, stored),
+                                   llvm::createInterleaveMask(type.lanes, stored.size()));
+  CreateAlignedStore(all, start, alignment_of(all->getType()));
+}
+
 }  // namespace cotan::detail

@@ -49,6 +49,9 @@ class InstructionBuilder : public llvm::IRBuilder<> {
   /// `mask` may be null.
   llvm::Value* load(loops::Type type, const LaneAddress& address, llvm::Value* mask);
   void store(loops::Type type, const LaneAddress& address, llvm::Value* value, llvm::Value* mask);
+  /// Stores the first lane of each vector, then the second of each, and so on.
+  void store_interleaved(loops::Type type, llvm::Value* start,
+                         llvm::ArrayRef<llvm::Value*> vectors);
 
  private:
   llvm::Value* ldexp(llvm::Value* x, llvm::Value* exponent, llvm::Value* mask);

@@ -69,4 +69,66 @@ typedef double f64;
     .is_cuda = false,
 };
 
+const Dialect c_dialect{
+    .prelude = R"(#include <math.h>
+#include <stdbool.h>
+
+#ifdef __GNUC__
+/* One piece of the workspace holds arrays of several types in turn. */
+#define COTAN_ALIASED __attribute__((may_alias))
+/* Each op has one form for every type, so not every part of it matters for each. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#pragma GCC diagnostic ignored "-Wunused-function"
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wdiv-by-zero"
+#else
+#define COTAN_ALIASED
+#endif
+
+/* A value that two loops compute must get the same bits in both. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off")
+#pragma GCC diagnostic ignored "-Wbool-compare"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#else
+#pragma STDC FP_CONTRACT OFF
+#endif
+#if !defined(FP_FAST_FMA) && !defined(__FMA__) && !defined(__aarch64__)
+#undef fma
+#undef fmaf
+#define fma(a, b, c) ((a) * (b) + (c))
+#define fmaf(a, b, c) ((a) * (b) + (c))
+#endif
+#define erfinvf(x) erfinv(x)
+
+typedef int8_t COTAN_ALIASED i8;
+typedef int16_t COTAN_ALIASED i16;
+typedef int32_t COTAN_ALIASED i32;
+typedef int64_t COTAN_ALIASED i64;
+typedef uint8_t COTAN_ALIASED u8;
+typedef uint16_t COTAN_ALIASED u16;
+typedef uint32_t COTAN_ALIASED u32;
+typedef uint64_t COTAN_ALIASED u64;
+typedef float COTAN_ALIASED f32;
+typedef double COTAN_ALIASED f64;
+typedef union { f32 real; u32 bits; } either32;
+typedef union { f64 real; u64 bits; } either64;
+
+/* Tapes come from a heap as on a GPU, where these two are atomic. */
+static u64 atom_add(u64* at, u64 more) { return (*at += more) - more; }
+static u64 atom_cmpxchg(u64* at, u64 old, u64 next) { return *at == old ? (*at = next, old) : *at; }
+)",
+    .function = "static ",
+    .f32_suffix = "f",
+    .f32_of_bits = "(either32){{.bits = {}}}.real",
+    .bits_of_f32 = "(either32){{.real = {}}}.bits",
+    .f64_of_bits = "(either64){{.bits = {}}}.real",
+    .bits_of_f64 = "(either64){{.real = {}}}.bits",
+    .compare_exchange_64 = "atom_cmpxchg",
+    .is_cuda = false,
+};
+
 }  // namespace cotan::detail

@@ -1,4 +1,4 @@
-// How CUDA C++ and OpenCL C spell the few things in which the printed kernels differ.
+// How CUDA C++, OpenCL C and C spell the few things in which the printed kernels differ.
 #pragma once
 
 #include <string_view>
@@ -19,6 +19,6 @@ struct Dialect {
   bool is_cuda;  // it has `erfinv`, shuffles and atomic sums
 };
 
-extern const Dialect cuda_dialect, opencl_dialect;
+extern const Dialect cuda_dialect, opencl_dialect, c_dialect;
 
 }  // namespace cotan::detail

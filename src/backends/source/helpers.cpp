@@ -2,6 +2,7 @@
 
 #include "backends/source/expressions.hpp"
 #include "core/error.hpp"
+#include "core/sort_rows.hpp"
 #include "ops/tape.hpp"
 
 namespace cotan::detail {
@@ -61,6 +62,81 @@ constexpr std::string_view release_tapes =
     R"($function i64 release_tapes($global u64* heap, u64 capacity, i64 mark) {
   if (heap[0] > heap[1]) heap[1] = heap[0];
   return heap[0] = mark;
+}
+)";
+
+// `$NAME` stands for the number of a dtype. The sum of two halves is exact in f32.
+constexpr std::string_view add_tapes_source =
+    R"(static f32 widened(u16 x, bool is_bf16) {
+  const int exponent = x >> 10 & 31, fraction = x & 1023;
+  if (is_bf16) return (either32){.bits = (u32)x << 16}.real;
+  const f32 size = exponent == 31 ? (fraction != 0 ? NAN : INFINITY)
+                 : exponent == 0 ? ldexpf(fraction, -24) : ldexpf(1024 + fraction, exponent - 25);
+  return x >> 15 ? -size : size;
+}
+
+static u16 narrowed(f32 x, bool is_bf16) {
+  const u32 bits = (either32){.real = x}.bits;
+  int exponent = 0;
+  if (x != x) return 0x7fff;
+  if (is_bf16) return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  if (fabsf(x) >= 65520) return (bits >> 16 & 0x8000) | 0x7c00;
+  frexpf(fmaxf(fabsf(x), 0x1p-14f), &exponent);
+  return (bits >> 16 & 0x8000) | (((exponent + 13) << 10) + (int)rintf(ldexpf(fabsf(x), 11 - exponent)));
+}
+
+static bool add_tapes(u64* heap, u64 capacity, const u64* a, const u64* b, u64* sums, i64 count) {
+  for (i64 i = 0; i < count; ++i) {
+    const u64 x = a[i], y = b[i];
+    sums[i] = x | y;
+    if (x == 0 || y == 0) continue;
+    const i64 size = ((u64*)x)[-2], bytes = ((u64*)x)[-1] & 255, dtype = ((u64*)x)[-1] >> 8 & 255;
+    const u64 sum = sums[i] = create_tape(heap, capacity, dtype, bytes, size);
+    if (sum == 0) return false;
+    if (dtype == $TAPE && !add_tapes(heap, capacity, (u64*)x, (u64*)y, (u64*)sum, size)) return false;
+    for (i64 k = 0; dtype != $TAPE && k < size; ++k) {
+      const bool is_bf16 = dtype == $BF16;
+      if (bytes == 8) ((f64*)sum)[k] = ((f64*)x)[k] + ((f64*)y)[k];
+      if (bytes == 4) ((f32*)sum)[k] = ((f32*)x)[k] + ((f32*)y)[k];
+      if (bytes == 2) ((u16*)sum)[k] = narrowed(widened(((u16*)x)[k], is_bf16) + widened(((u16*)y)[k], is_bf16), is_bf16);
+    }
+  }
+  return true;
+}
+)";
+
+// Heapsort, which needs no stack. Items that tie are equal.
+static_assert(SortItem::key32 == SortItem{0} && SortItem::key64_then_position == SortItem{3});
+constexpr std::string_view sort_rows_source =
+    R"(static bool precedes(const u8* row, i64 bytes, i64 i, i64 j) {
+  if (bytes == 4) return ((const u32*)row)[i] < ((const u32*)row)[j];
+  const u64 *a = (const u64*)(row + i * bytes), *b = (const u64*)(row + j * bytes);
+  return a[0] < b[0] || (bytes == 16 && a[0] == b[0] && a[1] < b[1]);
+}
+
+static void exchange(u8* row, i64 bytes, i64 i, i64 j) {
+  u32 *a = (u32*)(row + i * bytes), *b = (u32*)(row + j * bytes);
+  for (i64 k = 0; k < bytes / 4; ++k) {
+    const u32 held = a[k];
+    a[k] = b[k];
+    b[k] = held;
+  }
+}
+
+static void sift_down(u8* row, i64 bytes, i64 at, i64 end) {
+  for (i64 child = 2 * at + 1; child < end; at = child, child = 2 * at + 1) {
+    child += child + 1 < end && precedes(row, bytes, child, child + 1);
+    if (!precedes(row, bytes, at, child)) return;
+    exchange(row, bytes, at, child);
+  }
+}
+
+static void sort_rows(i64 item, void* items, void* scratch, i64 rows, i64 length, i64 wanted) {
+  const i64 bytes = item == 0 ? 4 : item == 3 ? 16 : 8;
+  for (u8* row = (u8*)items; rows-- > 0; row += length * bytes) {
+    for (i64 i = length / 2; i-- > 0;) sift_down(row, bytes, i, length);
+    for (i64 end = length; end-- > 1; sift_down(row, bytes, 0, end)) exchange(row, bytes, 0, end);
+  }
 }
 )";
 
@@ -167,6 +243,18 @@ std::string SourceHelpers::tape_function(std::string_view name) {
   if (name == "resize_tape") return define("resize_tape", std::string(resize_tape));
   if (name == "open_tape") return define("open_tape", std::string(open_tape));
   bug(fmt::format("a kernel calls {}, which only the host has", name));
+}
+
+std::string SourceHelpers::add_tapes() {
+  tape_function("create_tape");
+  std::string source(add_tapes_source);
+  replace_all(source, "$TAPE", std::to_string(static_cast<int>(tape_dtype)));
+  replace_all(source, "$BF16", std::to_string(static_cast<int>(bf16)));
+  return define("add_tapes", source);
+}
+
+std::string SourceHelpers::sort_rows() {
+  return define("sort_rows", std::string(sort_rows_source));
 }
 
 void SourceHelpers::require_erfinv() {

@@ -31,6 +31,10 @@ class SourceHelpers {
   /// `(heap, capacity, arguments...)`, for each callee of `ops/tape.hpp`. It gives 0 for a tape
   /// that does not fit.
   std::string tape_function(std::string_view name);
+  /// For C. `(heap, capacity, a, b, sums, count)`, on arrays of handles. False if they do not fit.
+  std::string add_tapes();
+  /// For C, with the members of a `SortJob` as its arguments.
+  std::string sort_rows();
   void require_erfinv();
 
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -107,7 +107,8 @@ Spectrum rotated(In a, bool is_symmetric) {
 
 class Chooser {
  public:
-  Chooser(const Application& op, const GpuTarget* gpu) : op_(op), a_(op[0]), gpu_(gpu) {}
+  Chooser(const Application& op, const GpuTarget* gpu, bool has_libraries)
+      : op_(op), a_(op[0]), gpu_(gpu), has_libraries_(has_libraries) {}
 
   [[nodiscard]] Arrays cholesky() const {
     const Form form = form_for(a_, most_unrolled_size);
@@ -189,7 +190,7 @@ class Chooser {
 
  private:
   [[nodiscard]] bool uses_library(Form form) const {
-    if (form == Form::unrolled) return false;
+    if (form == Form::unrolled || !has_libraries_) return false;
     if (gpu_ == nullptr) return has_lapack();
     // NVIDIA's libraries take a batch one matrix at a time, and generated loops all at once.
     const double elements = gpu_->typical(rows_of(a_) * columns_of(a_));
@@ -257,6 +258,7 @@ class Chooser {
   const Application& op_;
   const Array& a_;
   const GpuTarget* gpu_;
+  bool has_libraries_;
 };
 
 // The only results that still have elements are the complete orthogonal factors.
@@ -281,12 +283,13 @@ constexpr std::pair<const Primitive*, Arrays (Chooser::*)() const> expansions[] 
 }  // namespace
 }  // namespace dense
 
-Arrays expand_linear_algebra(const Application& op, const GpuTarget* gpu) {
+Arrays expand_linear_algebra(const Application& op, const GpuTarget* gpu, bool has_libraries) {
   for (const auto& [primitive, expansion] : dense::expansions) {
     if (primitive != &op.primitive) continue;
     const auto is_empty = [](In x) { return shape_of(x).contains(0); };
-    return std::ranges::any_of(op.operands, is_empty) ? dense::results_for_empty(op)
-                                                      : (dense::Chooser(op, gpu).*expansion)();
+    return std::ranges::any_of(op.operands, is_empty)
+               ? dense::results_for_empty(op)
+               : (dense::Chooser(op, gpu, has_libraries).*expansion)();
   }
   return {};
 }

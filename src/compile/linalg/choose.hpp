@@ -9,6 +9,6 @@ namespace cotan::detail {
 
 /// The op's results, or none if it is not of linear algebra. `gpu` is null for the CPU. The forms
 /// agree up to rounding, in their signs and their NaNs too.
-Arrays expand_linear_algebra(const Application& op, const GpuTarget* gpu);
+Arrays expand_linear_algebra(const Application& op, const GpuTarget* gpu, bool has_libraries);
 
 }  // namespace cotan::detail

@@ -18,6 +18,9 @@ loops::Function block_transposes(const loops::Function& kernel);
 /// Where it has only a few iterations, the loops inside it are cut instead.
 loops::Function distribute_over_threads(const loops::Function& kernel);
 
+/// Where rows are added into one row in memory, adds four of them together first.
+loops::Function sum_rows_in_groups(const loops::Function& kernel);
+
 /// Turns each `product` into a `tiled_product`, whose body loops over a finished block.
 loops::Function tile_products(const loops::Function& kernel);
 

@@ -1,5 +1,6 @@
 #include "compile/schedule/vector_axis.hpp"
 
+#include "compile/schedule/interleaving.hpp"
 #include "compile/work.hpp"
 
 #include <algorithm>
@@ -143,7 +144,10 @@ class Chooser {
                  ? lane_reduction_cost
                  : 1;
     if (stride == 0 || stride == 1) return 1;
-    const bool is_shuffled = access.op == Op::load && known_at_most(stride, 4) && stride >= -1;
+    const bool is_shuffled = access.op == Op::load
+                                 ? known_at_most(stride, 4) && stride >= -1
+                                 : known_at_most(stride, most_interleaved_stores) && stride > 0 &&
+                                       access.op == Op::store;
     return is_shuffled ? 1 + std::abs(static_cast<double>(stride.value())) : 2 * lanes;
   }
 

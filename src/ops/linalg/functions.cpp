@@ -86,6 +86,8 @@ const Primitive logabsdet_p{
     .expand = [](const Application& op) { return Arrays{op[1]}; },
 };
 
+const Savable functions_primitives{&cofactors_p, &det_p, &logabsdet_p};
+
 // Up to 3 by 3, as a polynomial: that is fastest, and has every derivative everywhere.
 Array expand_by_minors(In a) {
   const auto at = [&](int i, int j) { return a(ellipsis, i, j); };

@@ -169,6 +169,8 @@ const Primitive svd_p{
     .joint_batch = batch_matrices,
 };
 
+const Savable orthogonal_primitives{&pinv_p, &qr_p, &eigh_p, &svd_p};
+
 }  // namespace detail::dense
 
 namespace linalg {

@@ -180,6 +180,8 @@ const Primitive solve_p{
     .joint_batch = batch_matrices,
 };
 
+const Savable systems_primitives{&row_order_p, &cholesky_p, &solve_triangular_p, &lu_p, &solve_p};
+
 Array substitute(In a, In b, Triangle triangle) {
   return bind_one(solve_triangular_p, {a, b}, {triangle.ints()});
 }

@@ -66,6 +66,8 @@ const Primitive i1e_p = elementwise("i1e")
                             .slope([](In x, In) { return moment_at(2, x) - moment_at(1, x); })
                             .lower(i1e, 80);
 
+const Savable bessel_primitives{&moment_p, &i0e_p, &i1e_p};
+
 }  // namespace
 }  // namespace cotan::detail::special
 

@@ -160,6 +160,8 @@ const Primitive required_p = [] {
   return primitive;
 }();
 
+const Savable draws_primitives{&gamma_p, &poisson_p, &binomial_p, &required_p};
+
 Array bind_draw(const Primitive& primitive, Arrays operands, const Params& params = no_params) {
   unify_sizes(primitive.name, operands);
   return bind_one(primitive, operands, params);

@@ -148,6 +148,9 @@ const Primitive digamma_rise_p =
                 [](In a, In b, In) { return cotan::polygamma(1, a + b); })
         .lower(rise_of_digamma, 230);
 
+const Savable gamma_primitives{&lgamma_p,    &tgamma_p, &digamma_p,
+                               &polygamma_p, &betaln_p, &digamma_rise_p};
+
 }  // namespace
 
 Value lgamma1p(Value x) { return x * (x - 1) * polynomial(ratio_of(x + 1), lgamma_fit); }

@@ -265,6 +265,9 @@ const Primitive betainc_p = with_code(elementwise("betainc").jvp([](const Tangen
 }),
                                       1000, incomplete_beta);
 
+const Savable incomplete_primitives{&log_gamma_density_p, &log_beta_density_p, &gammainc_p,
+                                    &betainc_p};
+
 Array bind_floats(std::string_view name, const Primitive& primitive, Arrays operands,
                   const Params& params) {
   promote(name, Domain::floats, operands);

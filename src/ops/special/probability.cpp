@@ -123,6 +123,9 @@ const Primitive xlog1py_p =
                 [](In x, In y, In z) { return or_nan(scale(x, 1 / (1 + y)), z); })
         .expand([](In x, In y) { return times_unless_zero(x, y, log1p(y)); });
 
+const Savable probability_primitives{&density_p, &hazard_excess_p, &hazard_p, &ndtr_p,  &log_ndtr_p,
+                                     &ndtri_p,   &ndtri_exp_p,     &logit_p,  &xlogy_p, &xlog1py_p};
+
 }  // namespace
 }  // namespace cotan::detail::special
 
