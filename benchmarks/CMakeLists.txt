@@ -12,6 +12,8 @@ foreach(program workloads scalar_workloads loop_scaling graph_scaling)
 endforeach()
 add_executable(add_two_arrays add_two_arrays.cpp)
 add_executable(sweep sweep.cpp measure.cpp)
+add_executable(exported_c exported_c.cpp arm.cpp measure.cpp)
+target_link_libraries(exported_c PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 add_executable(limits limits.cpp)
 target_compile_options(limits PRIVATE -O2 -ffp-contract=fast)
 
@@ -37,6 +39,7 @@ add_executable(gpu_limits
   gpu_limits/report.cpp)
 target_include_directories(gpu_limits PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(gpu_limits PRIVATE fmt::fmt)
+cotan_join_sources(gpu_limits)
 
 add_subdirectory(gradbench)
 

@@ -7,6 +7,7 @@ foreach(program IN LISTS programs)
   target_compile_options(example_${name} PRIVATE ${COTAN_WARNINGS} -O0)
 endforeach()
 
+add_subdirectory(ceres)
 add_subdirectory(distributed)
 add_subdirectory(fashion_mnist)
 add_subdirectory(gpt2)

@@ -59,6 +59,11 @@ endif()
 if(NOT TARGET cotan::distributed)
   list(REMOVE_ITEM folders distributed)
 endif()
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+find_path(COTAN_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(NOT Eigen3_FOUND OR NOT COTAN_DLPACK_INCLUDE_DIR)
+  list(REMOVE_ITEM folders exchange)
+endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
@@ -67,7 +72,7 @@ foreach(folder IN LISTS folders)
   target_precompile_headers(${folder}_tests REUSE_FROM test_support)
   if(folder IN_LIST folders_run_at_each_width)
     foreach(width IN LISTS widths)
-      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-Compositions/*
+      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-Compositions/*:*/Exported.*
         ENVIRONMENT COTAN_ISA=${width})
     endforeach()
   elseif(NOT folder IN_LIST folders_run_elsewhere)
@@ -75,7 +80,7 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
-cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*)
+cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*-*/Exported.*)
 cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
 
 include(gpu_tests.cmake)
@@ -110,9 +115,11 @@ endif()
 if(COTAN_BUILD_EXAMPLES)
   get_directory_property(examples
     DIRECTORY ${PROJECT_SOURCE_DIR}/examples BUILDSYSTEM_TARGETS)
-  if(TARGET example_trajectory)
-    list(APPEND examples example_trajectory)
-  endif()
+  foreach(optional example_ceres example_trajectory)
+    if(TARGET ${optional})
+      list(APPEND examples ${optional})
+    endif()
+  endforeach()
   foreach(example IN LISTS examples)
     cotan_add_test(examples.${example} COMMAND ${example})
   endforeach()
@@ -138,6 +145,9 @@ file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOUR
 if(NOT TARGET cotan::distributed)
   list(FILTER pages EXCLUDE REGEX "/distributed.md$")
 endif()
+if(NOT TARGET exchange_tests)
+  list(FILTER pages EXCLUDE REGEX "/exchange.md$")
+endif()
 add_custom_command(OUTPUT doc_examples.cpp
   COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -DOUTPUT=doc_examples.cpp
           -P ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract_examples.cmake
@@ -146,20 +156,19 @@ add_custom_command(OUTPUT doc_examples.cpp
   VERBATIM)
 add_executable(doc_examples ${CMAKE_CURRENT_BINARY_DIR}/doc_examples.cpp docs/run_examples.cpp)
 target_include_directories(doc_examples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(doc_examples PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::distributed>)
+target_link_libraries(doc_examples PRIVATE cotan::cotan
+  $<TARGET_NAME_IF_EXISTS:cotan::distributed> $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>)
 cotan_add_test(docs COMMAND doc_examples)
 
 cotan_add_script_test(layering scripts/layering.cmake ROOT=${PROJECT_SOURCE_DIR})
 
-cotan_add_script_test(install install/install_and_use.cmake
-  BUILD_DIR=${PROJECT_BINARY_DIR} SCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install_scratch
-  LIBDIR=${CMAKE_INSTALL_LIBDIR} GENERATOR=${CMAKE_GENERATOR} PKG_CONFIG=${PKG_CONFIG_EXECUTABLE}
-  COMPILER=${CMAKE_CXX_COMPILER} FLAGS=${CMAKE_CXX_FLAGS})
+include(outside_tests.cmake)
 
 cotan_add_test(benchmark_results
   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/results_test.py
   ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/benchmarks)
 if(COTAN_BUILD_BENCHMARKS)
+  add_custom_target(tested_benchmarks ALL DEPENDS gradbench gpu_limits)
   cotan_add_test(gradbench COMMAND Python3::Interpreter -B
     ${CMAKE_CURRENT_SOURCE_DIR}/benchmarks/gradbench_test.py $<TARGET_FILE:gradbench>)
 endif()

@@ -38,13 +38,15 @@ TEST_P(Nvrtc, CompilesEveryKernelOfTheTests) {
   if (folder == nullptr || std::filesystem::is_empty(folder))
     GTEST_SKIP() << "no suite has run on a GPU";
 
-  const bool optimizes = GetParam() == 90;  // the source is the same for both
   std::set<std::string> seen;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     std::stringstream text;
     text << std::ifstream(file.path()).rdbuf();
     const std::string source = with_new_kernels(text.str(), seen);
     if (source.empty()) continue;
+    // Optimising takes most of the time, and the source is the same for both architectures.
+    const bool optimizes = GetParam() == 90 && (std::getenv("COTAN_TEST_THOROUGH") != nullptr ||
+                                                std::hash<std::string>()(source) % 4 == 0);
     SCOPED_TRACE(file.path().string());
     EXPECT_NO_THROW(
         EXPECT_TRUE(compile_cuda(source, GetParam(), optimizes).starts_with("\177ELF")));

@@ -1,5 +1,5 @@
-// The op table. A row gives an op and the source of its expected values; table_test.cpp puts every
-// row through every engine and transform.
+// The op table. A row gives an op and the source of its expected values; the table_*_test.cpp files
+// put every row through every engine, transform and exporter.
 #pragma once
 
 #include "support/modes.hpp"

@@ -40,7 +40,9 @@ Arrays Mode::run(const Function& f, const Arrays& inputs) const {
   const Device device = engine == detail::EngineChoice::interpreter ? cpu() : test_device();
   const DefaultDevice default_device(jitted ? device : cpu());
   const Arrays placed = device_put(inputs, device);
-  return jitted ? jit([&](const Arrays& traced) { return f(traced); })(placed) : f(placed);
+  const auto typed = [&](const Arrays& traced) { return f(traced); };
+  if (route) return route(make_graph(typed, placed), placed);
+  return jitted ? jit(typed)(placed) : f(placed);
 }
 
 void expect_result(const Op& op, const Arrays& operands, const Host& expected, const Margin& margin,

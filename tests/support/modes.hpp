@@ -31,6 +31,8 @@ struct Mode {
   const char* name;
   detail::EngineChoice engine;
   bool jitted;
+  /// If there is one, it runs the function's Graph in place of `jit`.
+  Arrays (*route)(const Graph&, const Arrays&) = nullptr;
 
   Arrays run(const Function& f, const Arrays& inputs) const;
 };

@@ -1,0 +1,102 @@
+# Takes cotan by one ROUTE into a folder outside the checkout, and there builds a program that trains.
+cmake_minimum_required(VERSION 3.22)
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ECHO STDOUT COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(output_of result)
+  execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE text OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(configure source)
+  run(${CMAKE_COMMAND} -S ${scratch}/${source} -B ${scratch}/build -G ${GENERATOR}
+    -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS} ${ARGN})
+endfunction()
+
+function(build_and_train)
+  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  run(${CMAKE_COMMAND} --build ${scratch}/build --target consumer --parallel ${cores})
+  run(${scratch}/build/consumer)
+endfunction()
+
+function(install_and_move)
+  run(${CMAKE_COMMAND} --install ${BUILD_DIR} --prefix ${scratch}/first_place)
+  file(RENAME ${scratch}/first_place ${prefix})
+endfunction()
+
+function(by_find_package)
+  install_and_move()
+  configure(consumer -DCMAKE_PREFIX_PATH=${prefix})
+  build_and_train()
+
+  output_of(symbols nm --dynamic --defined-only --format=just-symbols ${prefix}/${LIBDIR}/libcotan.so)
+  string(REGEX REPLACE "_Z[A-Z]+5cotan[^\n]*\n?" "" foreign "${symbols}")
+  if(foreign OR NOT symbols)
+    message(FATAL_ERROR "libcotan.so exports these, which are not cotan's:\n${foreign}")
+  endif()
+
+  # A preloaded library comes first in every search for a symbol.
+  file(GLOB copies_of_llvm /usr/lib/*/libLLVM-??.so.1 /usr/lib/*/libLLVM.so.*)
+  foreach(copy IN LISTS copies_of_llvm)
+    if(NOT FLAGS MATCHES sanitize)
+      run(${CMAKE_COMMAND} -E env LD_PRELOAD=${copy} ${scratch}/build/consumer)
+    endif()
+  endforeach()
+endfunction()
+
+function(by_pkg_config)
+  install_and_move()
+  set(ENV{PKG_CONFIG_PATH} ${prefix}/${LIBDIR}/pkgconfig)
+  output_of(package_flags ${PKG_CONFIG} --cflags --libs cotan)
+  separate_arguments(flags UNIX_COMMAND "${FLAGS} ${package_flags}")
+  run(${COMPILER} -std=c++20 ${scratch}/consumer/main.cpp ${flags} -Wl,-rpath,${prefix}/${LIBDIR} -o ${scratch}/program)
+  run(${scratch}/program)
+endfunction()
+
+function(by_deb)
+  find_program(shlibdeps dpkg-shlibdeps)
+  if(NOT shlibdeps)
+    message("Skipped: a .deb needs dpkg-dev")
+    return()
+  endif()
+  run(${CMAKE_CPACK_COMMAND} --config ${BUILD_DIR}/CPackConfig.cmake -B ${scratch})
+  file(GLOB package ${scratch}/libcotan-dev_*.deb)
+  output_of(depends dpkg-deb --field ${package} Depends)
+  if(NOT depends MATCHES "libzip[0-9].*libfmt.*zlib1g" OR depends MATCHES mpi
+     OR (USES_LLVM AND NOT depends MATCHES libllvm))
+    message(FATAL_ERROR "The package has the wrong dependencies: ${depends}")
+  endif()
+  run(apt-get install --simulate --no-install-recommends ${package})
+  run(dpkg-deb --extract ${package} ${prefix})
+  configure(consumer -DCMAKE_PREFIX_PATH=${prefix}/usr)
+  build_and_train()
+endfunction()
+
+# It fetches the last commit, and only with BUILDS goes on to build cotan again.
+function(by_fetch_content)
+  execute_process(COMMAND git -C ${ROOT} rev-parse HEAD OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT commit)
+    message("Skipped: this is no git checkout")
+    return()
+  endif()
+  configure(parent -DURL=file://${ROOT} -DCOMMIT=${commit} -DCOTAN_USE_LLVM=${USES_LLVM})
+  if(BUILDS)
+    build_and_train()
+  endif()
+endfunction()
+
+function(by_missing_dependency)
+  execute_process(COMMAND ${CMAKE_COMMAND} -S ${ROOT} -B ${scratch}/build -G ${GENERATOR}
+    -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON ERROR_VARIABLE message)
+  if(NOT message MATCHES "Install libfmt-dev")
+    message(FATAL_ERROR "This names no package:\n${message}")
+  endif()
+endfunction()
+
+output_of(scratch mktemp -d)
+set(prefix ${scratch}/prefix)
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/consumer ${CMAKE_CURRENT_LIST_DIR}/parent DESTINATION ${scratch})
+cmake_language(CALL by_${ROUTE})
+file(REMOVE_RECURSE ${scratch})
