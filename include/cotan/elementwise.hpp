@@ -115,8 +115,6 @@ Array left_shift(Operand x, Operand count);
 Array right_shift(Operand x, Operand count);
 /// The same bits, read as another dtype of the same size.
 Array bitcast_convert_type(Operand x, DType dtype);
-/// The Threefry-2x32 hash, 20 rounds. Each u64 holds two words, with the first in its high half.
-Array threefry_2x32(Operand key, Operand counter);
 
 /// See `Array::astype`.
 Array astype(Operand x, DType dtype);

@@ -3,6 +3,8 @@
 #include "ops/named_sizes.hpp"
 #include "ops/threefry.hpp"
 
+#include <cotan/detail/draws.hpp>
+
 namespace cotan {
 namespace detail {
 namespace {
@@ -51,7 +53,7 @@ Array right_shift(Operand x, Operand count) {
   return promote_and_bind(right_shift_p, Domain::integers, x, count);
 }
 
-Array threefry_2x32(Operand key, Operand counter) {
+Array detail::threefry_2x32(Operand key, Operand counter) {
   const CallSite site(key.location);
   Array operands[] = {std::move(key.array), std::move(counter.array)};
   for (Array& operand : operands) {

@@ -1,6 +1,8 @@
 // The op table's elementwise rows: a name, the op, and the same thing in plain C++.
 #include "ops/table.hpp"
 
+#include <cotan/detail/draws.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -251,7 +253,7 @@ std::vector<Row> elementwise_rows() {
        Derivatives::checked, Halves::unchecked},
       {"bitcast_u64_to_f64", OP(bitcast_convert_type(a, f64)),
        unary(REF(std::bit_cast<double>(bits(a))), {.takes = only<u64>, .gives = always<f64>})},
-      {"threefry_2x32", OP(threefry_2x32(a, b)),
+      {"threefry_2x32", OP(detail::threefry_2x32(a, b)),
        binary(REF(threefry(bits(a), bits(b))), {.takes = only<u64>})},
 
       // Conversions. Finite differences cannot see these derivatives; promotion_test.cpp has them.

@@ -1,10 +1,13 @@
-// The primitives behind <cotan/samplers.hpp>. Each u64 of `seeds` is the key of one element's own
-// stream. An invalid parameter gives NaN.
+// The primitives behind <cotan/random.hpp> and <cotan/samplers.hpp>. Each u64 of `seeds` is the key
+// of one element's own stream. An invalid parameter gives NaN.
 #pragma once
 
 #include <cotan/array.hpp>
 
 namespace cotan::detail {
+
+/// The Threefry-2x32 hash, 20 rounds. Each u64 holds two words, with the first in its high half.
+Array threefry_2x32(Operand key, Operand counter);
 
 /// These have the dtype of `a`, which is f32 or f64, and are differentiable in it.
 Array draw_gamma(const Array& seeds, const Array& a);

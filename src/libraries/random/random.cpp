@@ -3,6 +3,7 @@
 #include "libraries/random/draws.hpp"
 
 #include <cotan/cotan.hpp>
+#include <cotan/detail/draws.hpp>
 
 #include <cmath>
 #include <numbers>
@@ -11,6 +12,7 @@ namespace cotan::random {
 namespace {
 
 using detail::CallSite;
+using detail::threefry_2x32;
 
 Array joined_words(const Key& key) {
   if (key.words.dtype() != u32 || key.words.shape() != Shape{2})
