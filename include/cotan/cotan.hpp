@@ -12,7 +12,6 @@
 #include <cotan/custom.hpp>
 #include <cotan/debug.hpp>
 #include <cotan/device.hpp>
-#include <cotan/dot.hpp>
 #include <cotan/dtype_info.hpp>
 #include <cotan/einsum.hpp>
 #include <cotan/elementwise.hpp>

@@ -111,6 +111,8 @@ class Graph::Bindings {
 /// One line for each node, with regions indented.
 [[nodiscard]] std::string to_string(const Graph& graph);
 std::ostream& operator<<(std::ostream& out, const Graph& graph);
+/// Text for Graphviz's `dot -Tsvg`, with each region as a cluster.
+[[nodiscard]] std::string to_dot(const Graph& graph);
 
 namespace detail {
 

@@ -2,7 +2,6 @@
 // docs/scalar-graph.md is its manual.
 #pragma once
 
-#include <cotan/dot.hpp>
 #include <cotan/dtype.hpp>
 
 #include <memory>

@@ -1,7 +1,6 @@
 // Pictures: what they hold, and what Graphviz itself makes of them.
 #include "transforms/checks.hpp"
 
-#include <cotan/dot.hpp>
 #include <cotan/extend.hpp>
 #include <cotan/scalar_graph.hpp>
 

@@ -1,7 +1,6 @@
 // A Graph as a picture. Values carry the numbers that they are printed with.
 #include "libraries/dot/writer.hpp"
 
-#include <cotan/dot.hpp>
 #include <cotan/graph.hpp>
 
 #include <fmt/ranges.h>
