@@ -162,17 +162,17 @@ Array norm(Operand x, const NormOptions& options);
 
 struct VectorNormOptions {
   detail::NamedOnly named_only = {};
+  double ord = 2;
   Axes axis = none;
   bool keepdims = false;
-  double ord = 2;
 };
 /// `sum(|x|^ord)^(1 / ord)`, or its limit for an infinite `ord`. An `ord` of 0 counts non-zeros.
 Array vector_norm(Operand x, const VectorNormOptions& options = {});
 
 struct MatrixNormOptions {
   detail::NamedOnly named_only = {};
-  bool keepdims = false;
   NormOrder ord = "fro";
+  bool keepdims = false;
 };
 /// An `ord` of 1, 2 or infinity gives the largest column sum, singular value or row sum, and its
 /// negative the smallest. "nuc" is the sum of the singular values.

@@ -14,16 +14,16 @@ struct DiffOptions {
 /// Each entry less the one before it. For bools, whether they differ.
 Array diff(Operand x, const DiffOptions& options = {});
 
-struct SampleOptions {
+struct SpacingOptions {
   detail::NamedOnly named_only = {};
   Array x = {};   // where the samples lie: a vector along the axis, or an array of their rank
   Array dx = {};  // or else the step between them, by default 1
   std::int64_t axis = -1;
 };
 /// The integral along an axis, by the trapezoidal rule.
-Array trapezoid(Operand y, const SampleOptions& options = {});
+Array trapezoid(Operand y, const SpacingOptions& options = {});
 /// The slope along an axis, by central differences, and by one-sided ones at the ends.
-Array gradient(Operand y, const SampleOptions& options = {});
+Array gradient(Operand y, const SpacingOptions& options = {});
 
 struct InterpOptions {
   detail::NamedOnly named_only = {};

@@ -83,7 +83,7 @@ std::vector<Row> linalg_rows() {
       {"expm", OP(expm(mixed(a))), jax("jsp.linalg.expm(jnp.sin(5 * a))", "2x2; 2x9x9", "floats"),
        checked, Halves::unchecked},
       {"norms",
-       OP(end_to_end({norm(a), vector_norm(a, {.axis = 0, .ord = 3}), matrix_norm(a, {.ord = 1})})),
+       OP(end_to_end({norm(a), vector_norm(a, {.ord = 3, .axis = 0}), matrix_norm(a, {.ord = 1})})),
        jax("jnp.hstack([jnp.linalg.norm(a), jnp.linalg.norm(a, 3, 0), jnp.linalg.norm(a, 1)])",
            "3x4", "floats")},
   };

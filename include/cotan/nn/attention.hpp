@@ -49,10 +49,10 @@ struct KvCache {
 
 struct MultiheadAttentionOptions {
   detail::NamedOnly named_only = {};
-  std::optional<std::int64_t> kv_heads = {};  // fewer than the heads, for grouped queries
-  std::optional<Rotary> rotary = {};
   double dropout = 0;
   bool bias = true;
+  std::optional<std::int64_t> kv_heads = {};  // fewer than the heads, for grouped queries
+  std::optional<Rotary> rotary = {};
 };
 
 }  // namespace nn

@@ -75,7 +75,7 @@ Chains load_stan_csv(const std::vector<std::filesystem::path>& paths,
 struct PlotOptions {
   detail::NamedOnly named_only = {};
   std::vector<std::string> variables = {};  // names or elements; by default the first 24 elements
-  std::int64_t most_pairs = 6;              // how many of them are plotted against each other
+  std::int64_t max_pairs = 6;               // how many of them are plotted against each other
   std::string title = {};
 };
 /// Writes traces, densities and pairs as one .svg file, or with the summary as one .html file.

@@ -18,10 +18,10 @@ struct Parts {
     return {random::fold_in(key, made++),
             sizes[0],
             sizes[1],
-            {.kv_heads = options.kv_heads,
-             .rotary = rotary,
-             .dropout = options.dropout,
-             .bias = options.bias}};
+            {.dropout = options.dropout,
+             .bias = options.bias,
+             .kv_heads = options.kv_heads,
+             .rotary = rotary}};
   }
   nn::Linear<> linear(std::int64_t inputs, std::int64_t outputs) {
     return {random::fold_in(key, made++), inputs, outputs, {.bias = options.bias}};

@@ -33,7 +33,7 @@ struct Neighbours {
 
 // Samples along an axis, and the steps between them, in floats that are not halves.
 struct Samples {
-  Samples(std::string_view op, In y, const SampleOptions& options)
+  Samples(std::string_view op, In y, const SpacingOptions& options)
       : axis(resolve_axis(op, options.axis, spec_of(y))) {
     if (options.x.has_value() && options.dx.has_value()) fail("{} takes x or dx, not both", op);
     Array both[] = {y, given_or(options.x, given_or(options.dx, 1))};
@@ -90,7 +90,7 @@ Array diff(Operand x, const DiffOptions& options) {
   return narrowed(result, parts[0]);
 }
 
-Array trapezoid(Operand y, const SampleOptions& options) {
+Array trapezoid(Operand y, const SpacingOptions& options) {
   const Composing scope(y);
   const Samples samples("trapezoid", y.array, options);
   const Neighbours ends("trapezoid", samples.values, samples.axis);
@@ -98,7 +98,7 @@ Array trapezoid(Operand y, const SampleOptions& options) {
 }
 
 // Inside, each side's slope is weighted by the other side's step, which is exact for a parabola.
-Array gradient(Operand y, const SampleOptions& options) {
+Array gradient(Operand y, const SpacingOptions& options) {
   const Composing scope(y);
   const Samples samples("gradient", y.array, options);
   const std::size_t axis = samples.axis;

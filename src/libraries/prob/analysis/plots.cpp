@@ -264,10 +264,10 @@ std::string picture_of(const Chains& chains, const PlotOptions& options) {
     draw_series(body, series, divergent, top);
     top += panel_height + panel_gap;
   }
-  top += draw_pairs(body,
-                    std::span(chosen).first(
-                        std::min(chosen.size(), static_cast<std::size_t>(options.most_pairs))),
-                    divergent, top);
+  top += draw_pairs(
+      body,
+      std::span(chosen).first(std::min(chosen.size(), static_cast<std::size_t>(options.max_pairs))),
+      divergent, top);
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1:.0f}" viewBox="0 0 {0} {1:.0f}" )"
       R"(font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="white"/>{2}</svg>)"
@@ -293,7 +293,7 @@ std::string page_of(const Chains& chains, const PlotOptions& options) {
 void save_plots(const std::filesystem::path& target, const Chains& chains,
                 const PlotOptions& options, Location location) {
   const detail::CallSite site(location);
-  impl::require_range("most_pairs", options.most_pairs, 0, 20);
+  impl::require_range("max_pairs", options.max_pairs, 0, 20);
   detail::files::naming_file("save", target, [&] {
     if (target.extension() != ".svg" && target.extension() != ".html")
       detail::files::refuse("its name must end in .svg or .html, which chooses the format");
