@@ -46,6 +46,7 @@ Array gelu(Operand x, const GeluOptions& options = {});
 
 /// `exp(x) / sum(exp(x))` over these axes.
 Array softmax(Operand x, const Axes& axes = -1);
+/// `log(softmax(x))`, without underflow.
 Array log_softmax(Operand x, const Axes& axes = -1);
 /// `log(sum(exp(x)))`. Where every element is -inf, it is -inf with a gradient of zero.
 Array logsumexp(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));

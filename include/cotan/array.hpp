@@ -25,6 +25,7 @@ template <class T>
 struct Adapter {};
 }  // namespace detail
 
+/// Copying one is cheap, and shares the data.
 class [[nodiscard]] Array {
  public:
   /// An empty handle, to be assigned later. Any other use of it is an error.
@@ -32,6 +33,7 @@ class [[nodiscard]] Array {
   /// A weak scalar: it keeps 64 bits until it meets a typed array, and then takes that dtype.
   template <detail::Number T>
   Array(T value) : Array(weak(value)) {}
+  /// A size as a weak integer, which may stand for a name.
   template <std::same_as<Dim> T>
   Array(T size) : Array(weak_size(size)) {}
 
@@ -55,8 +57,10 @@ class [[nodiscard]] Array {
   /// For a weak scalar, the default dtype of its kind.
   [[nodiscard]] DType dtype(Location location = Location::current()) const;
   [[nodiscard]] const Shape& shape(Location location = Location::current()) const;
+  /// The size of one axis. A negative one counts from the last.
   [[nodiscard]] Dim shape(std::int64_t axis, Location location = Location::current()) const;
   [[nodiscard]] int ndim(Location location = Location::current()) const;
+  /// The number of elements.
   [[nodiscard]] Dim size(Location location = Location::current()) const;
   /// Where it lives. For a value that is being recorded, the default device.
   [[nodiscard]] Device device(Location location = Location::current()) const;
@@ -84,6 +88,7 @@ class [[nodiscard]] Array {
 
   /// Floats become integers by truncating and saturating, with NaN as 0. Integers wrap.
   Array astype(DType dtype, Location location = Location::current()) const;
+  /// One size may be -1, and is then worked out from the others.
   Array reshape(const Shape& shape, Location location = Location::current()) const;
   /// The axes reversed.
   Array T(Location location = Location::current()) const;
@@ -110,6 +115,7 @@ class [[nodiscard]] Array {
   Array& operator/=(Operand other) &;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator)
+  /// `x(i) = v` and its like do not compile. Write `x = x.at(i).set(v)`.
   template <class V>
   void operator=(V&& /*value*/) && {
     refuse_update<V>();

@@ -51,6 +51,7 @@ Array array(const C& values, const Shape& shape = {-1}, Location location = Loca
 /// A typed 0-d array. Unlike a bare C++ number, it does not adapt to what it meets.
 Array scalar(Operand value, std::optional<DType> dtype = {});
 
+/// Filled with 0 or with 1, in the default float type unless `dtype` is given.
 Array zeros(const Shape& shape, std::optional<DType> dtype = {},
             Location location = Location::current());
 Array ones(const Shape& shape, std::optional<DType> dtype = {},

@@ -21,6 +21,7 @@ struct CompileOptions {
   double budget_seconds = 10;
 };
 
+/// What runs a program.
 enum class Engine : std::uint8_t { native, interpreter, gpu };
 
 /// How `try_run` ended. It is true for success.
@@ -76,6 +77,7 @@ class [[nodiscard]] Executable {
   [[nodiscard]] std::vector<Array> evaluate(std::span<const Array> inputs,
                                             Location location = Location::current()) const;
 
+  /// The type of each buffer of `run`.
   [[nodiscard]] const std::vector<Spec>& input_specs() const;
   [[nodiscard]] const std::vector<Spec>& output_specs() const;
   [[nodiscard]] Engine engine() const;

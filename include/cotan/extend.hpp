@@ -25,6 +25,7 @@ class Buffers {
   [[nodiscard]] std::span<T> result(std::size_t i) const {
     return {static_cast<T*>(result_data(i, dtype_of<T>)), count(result_spec(i))};
   }
+  /// Their dtypes and shapes.
   [[nodiscard]] const Spec& operand_spec(std::size_t i) const;
   [[nodiscard]] const Spec& result_spec(std::size_t i) const;
 

@@ -157,6 +157,7 @@ namespace optim {
 
 // In each, `trains` chooses the arrays that change, and `decays` those that `weight_decay` is for.
 
+/// Stochastic gradient descent, with optional momentum.
 struct Sgd {
   detail::NamedOnly named_only = {};
   Schedule rate = 1e-3;
@@ -168,6 +169,7 @@ struct Sgd {
   COTAN_OPTIMIZER_MEMBERS
 };
 
+/// Divides each step by the root of a running mean of the gradient's square.
 struct RmsProp {
   detail::NamedOnly named_only = {};
   Schedule rate = 1e-2;
@@ -179,6 +181,7 @@ struct RmsProp {
   COTAN_OPTIMIZER_MEMBERS
 };
 
+/// Steps along a running mean of the gradient, divided by the root of that of its square.
 struct Adam {
   detail::NamedOnly named_only = {};
   Schedule rate = 1e-3;
@@ -189,6 +192,7 @@ struct Adam {
   COTAN_OPTIMIZER_MEMBERS
 };
 
+/// Adam, with weight decay kept apart from the gradient.
 struct AdamW {
   detail::NamedOnly named_only = {};
   Schedule rate = 1e-3;

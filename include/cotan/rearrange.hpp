@@ -13,6 +13,7 @@ Array ravel(Operand x);
 Array expand_dims(Operand x, const Axes& axes);
 /// Removes these axes, which must have size 1; by default, all that have.
 Array squeeze(Operand x, const Axes& axes = none);
+/// Repeats `x` along new leading axes, and along those of size 1.
 Array broadcast_to(Operand x, const Shape& shape);
 /// The shape that arrays of shapes `a` and `b` broadcast to.
 [[nodiscard]] Shape broadcast_shapes(const Shape& a, const Shape& b,
@@ -20,7 +21,9 @@ Array broadcast_to(Operand x, const Shape& shape);
 
 /// Axis `i` of the result is axis `axes[i]` of `x`. By default the axes are reversed.
 Array transpose(Operand x, const Axes& axes = none);
+/// Exchanges two axes.
 Array swapaxes(Operand x, std::int64_t first, std::int64_t second);
+/// Moves one axis, and keeps the order of the others.
 Array moveaxis(Operand x, std::int64_t source, std::int64_t destination);
 /// Swaps the last two axes.
 Array matrix_transpose(Operand x);

@@ -15,6 +15,7 @@ inline constexpr KeepDims keepdims{true};
 /// Bools and small integers are summed and multiplied in the default integer's width.
 Array sum(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));
 Array prod(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));
+/// Integers give floats.
 Array mean(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));
 
 struct VarOptions {
@@ -37,6 +38,7 @@ Array amin(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));
 Array argmax(Operand x, std::optional<std::int64_t> axis = {}, KeepDims keep = KeepDims(false));
 Array argmin(Operand x, std::optional<std::int64_t> axis = {}, KeepDims keep = KeepDims(false));
 
+/// Whether any element is not zero.
 Array any(Operand x, const Axes& axes = none, KeepDims keep = KeepDims(false));
 
 /// `all(x)` is the reduction, and `x(all)` takes a whole axis.

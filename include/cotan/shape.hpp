@@ -28,6 +28,7 @@ class Dim {
   Dim(T value) : bits_(static_cast<std::int64_t>(static_cast<std::uint64_t>(value) << 1)) {
     if (!std::cmp_equal(bits_ >> 1, +value)) too_large();
   }
+  /// A named size: `Dim n = "n"`.
   template <std::size_t N>
   Dim(const char (&name)[N]) : Dim(named(name)) {}
 
@@ -117,7 +118,7 @@ class Dim {
   std::int64_t bits_ = 0;  // twice the number, or twice the polynomial's index plus one
 };
 
-/// The sizes of an array's axes.
+/// The sizes of an array's axes. It has `size()`, `[]`, `push_back` and iterators, as a vector has.
 class Shape : public detail::SmallVector<Dim, 4> {
  public:
   Shape() = default;

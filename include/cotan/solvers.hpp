@@ -51,6 +51,7 @@ struct SolverOptions {
   std::optional<std::int64_t> max_steps = {};
 };
 
+/// As SolverOptions, with a starting point and a preconditioner.
 template <class T>
 struct CgOptions {
   detail::NamedOnly named_only = {};

@@ -57,6 +57,7 @@ class [[nodiscard]] SparseMatrix {
 Array matmul(const SparseMatrix& a, Operand b);
 Array matmul(Operand a, const SparseMatrix& b);
 
+/// As `x.T()`.
 SparseMatrix transpose(const SparseMatrix& x, Location location = Location::current());
 /// The dense sums along one axis or both.
 Array sum(const SparseMatrix& x, const Axes& axes = none, Location location = Location::current());

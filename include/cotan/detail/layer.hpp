@@ -7,7 +7,9 @@
 
 namespace cotan {
 namespace nn {
-/// As a layer's template argument, a size that its constructor gives.
+/// As a layer's template argument, a size that its constructor gives. So a layer is made as
+/// `Layer<sizes...>(key, options)` or `Layer<>(key, sizes..., options)`. The options may be left
+/// out, and so may the key, if `init` is to make the weights.
 inline constexpr std::int64_t dynamic = -1;
 }  // namespace nn
 

@@ -50,6 +50,7 @@ struct Sharded {
 /// A handle that is cheap to copy. Its group lasts until the program ends.
 class Communicator {
  public:
+  /// This process's number, from 0, and the number of ranks.
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
   /// Its rank among those on the same host.

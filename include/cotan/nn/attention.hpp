@@ -116,6 +116,7 @@ struct OnSequences : Sized<Layer, Width, Heads, Rest...> {
 
 namespace nn {
 
+/// Projects to queries, keys and values, attends with each head, and projects back.
 template <std::int64_t Width = dynamic, std::int64_t Heads = dynamic>
 struct MultiheadAttention : detail::OnSequences<detail::AttentionLayer, Width, Heads> {
   using detail::OnSequences<detail::AttentionLayer, Width, Heads>::OnSequences;

@@ -1,8 +1,8 @@
 // Convolution and pooling layers. Their arrays are a batch, channels, and then the spatial axes.
 //
 // Template arguments come in PyTorch's order, and each holds for every spatial axis. For sizes that
-// differ by axis or come at run time, leave them out: `Conv2d<>{key, 3, 16, {5, 3}, {.stride =
-// 2}}`.
+// differ by axis or come at run time, leave them out:
+// `Conv2d<>{key, 3, 16, {5, 3}, {.stride = 2}}`.
 #pragma once
 
 #include <cotan/convolution.hpp>

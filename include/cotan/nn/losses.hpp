@@ -5,6 +5,7 @@
 
 namespace cotan::nn {
 
+/// How the examples' losses are joined. `none` gives each.
 enum class Reduction : std::uint8_t { mean, sum, none };
 
 struct LossOptions {
@@ -30,8 +31,10 @@ Array nll_loss(Operand log_probabilities, Operand targets, const LabelOptions& o
 
 // In these, the two arrays must have one shape, as broadcasting is nearly always a mistake here.
 
+/// Of probabilities in `targets`, against `sigmoid(logits)`.
 Array binary_cross_entropy_with_logits(Operand logits, Operand targets,
                                        const LossOptions& options = {});
+/// The squared error, and the absolute one.
 Array mse_loss(Operand predictions, Operand targets, const LossOptions& options = {});
 Array l1_loss(Operand predictions, Operand targets, const LossOptions& options = {});
 

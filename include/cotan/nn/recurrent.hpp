@@ -20,6 +20,7 @@ struct RecurrentState {
   std::optional<Array> cell = {};  // of an LSTM
 };
 
+/// What a recurrent layer returns.
 template <class Output = Array>
 struct Recurred {
   Output output;         // the last layer's, at each time
@@ -78,6 +79,7 @@ struct Recurrent : Sized<WithCell<cell>, In, Hidden> {
 
 namespace nn {
 
+/// Gated recurrent units and long short-term memory, from `In` features to `Hidden`.
 template <std::int64_t In = dynamic, std::int64_t Hidden = dynamic>
 using GRU = detail::Recurrent<detail::Cell{false, false}, In, Hidden>;
 template <std::int64_t In = dynamic, std::int64_t Hidden = dynamic>

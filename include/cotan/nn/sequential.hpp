@@ -23,6 +23,7 @@ struct Dropout {
   }
 };
 
+/// Gives its input back.
 struct Identity {
   template <detail::Leaf X>
   X operator()(const X& x) const {

@@ -12,6 +12,7 @@ struct EstimateOptions {
   std::int64_t seed = 0;  // for the starting point
 };
 
+/// A maximum, and the log density there.
 struct Estimate {
   Values values;  // the unknowns, and what the model records
   double log_density;

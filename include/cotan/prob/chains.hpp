@@ -19,11 +19,13 @@ struct SummaryRow {
   double r_hat;  // split and rank-normalised
 };
 
+/// A row for each element of each variable.
 class [[nodiscard]] Summary {
  public:
   Summary(std::vector<SummaryRow> rows, std::vector<std::string> warnings)
       : rows_(std::move(rows)), warnings_(std::move(warnings)) {}
 
+  /// By the name of a row, such as "beta[0]".
   [[nodiscard]] SummaryRow operator[](std::string_view element) const;
   [[nodiscard]] const std::vector<SummaryRow>& rows() const& { return rows_; }
   [[nodiscard]] std::vector<SummaryRow> rows() && { return std::move(rows_); }
@@ -46,6 +48,7 @@ class [[nodiscard]] Chains {
 
   explicit Chains(Variables variables, Stats stats = {}, Location location = Location::current());
 
+  /// The draws of one variable.
   Array operator[](std::string_view name) const;
   [[nodiscard]] bool contains(std::string_view name) const;
   /// In the model's order.

@@ -5,6 +5,7 @@
 
 namespace cotan::prob {
 
+/// A set of numbers, vectors or matrices. The constants and functions below make the usual ones.
 class Constraint {
  public:
   enum class Kind : std::uint8_t {
@@ -82,6 +83,7 @@ inline const Constraint positive_definite{Constraint::Kind::positive_definite};
 [[nodiscard]] inline Constraint interval(Array lower, Array upper) {
   return Constraint(Constraint::Kind::closed_interval, std::move(lower), std::move(upper));
 }
+/// Strictly above or below a bound.
 [[nodiscard]] inline Constraint greater_than(Array lower) {
   return Constraint(Constraint::Kind::open_interval, std::move(lower));
 }

@@ -18,6 +18,7 @@ class [[nodiscard]] LogDensity {
   /// An f64 scalar. It is -inf where a parameter is invalid or the model rejects the point.
   Array operator()(const Array& coordinates) const;
 
+  /// The number of coordinates.
   [[nodiscard]] std::int64_t dim() const;
   /// The unknowns, and what the model records.
   [[nodiscard]] Values constrain(Operand coordinates) const;
