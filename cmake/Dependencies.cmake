@@ -8,7 +8,11 @@ endmacro()
 
 # Sets COTAN_LLVM_INCLUDE_DIR and COTAN_LLVM_LIBRARY. It asks llvm-config, because LLVM's own CMake
 # package accepts only one major version and needs a C compiler and libraries that we do not link.
+# A cross build, which cannot run that, sets both itself.
 function(cotan_require_llvm)
+  if(COTAN_LLVM_INCLUDE_DIR AND COTAN_LLVM_LIBRARY)
+    return()
+  endif()
   set(oldest 19)
   set(names)
   foreach(major RANGE ${oldest} 40)

@@ -17,11 +17,16 @@ set(folders_run_elsewhere distributed gpu nvrtc stand_in)
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0 -ffp-contract=off)
 
+set(timeout 600)
+if(CMAKE_CROSSCOMPILING)
+  set(timeout 7200)
+endif()
+
 function(cotan_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "COTAN_VERIFY=1;${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+    ENVIRONMENT "COTAN_VERIFY=1;${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT ${timeout})
 endfunction()
 
 function(cotan_add_script_test name script)
@@ -159,6 +164,10 @@ target_include_directories(doc_examples PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(doc_examples PRIVATE cotan::cotan
   $<TARGET_NAME_IF_EXISTS:cotan::distributed> $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>)
 cotan_add_test(docs COMMAND doc_examples)
+cotan_add_test(docs.links COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/check_links.py)
+cotan_add_test(docs.api COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/make_api_reference.py --check)
+cotan_add_test(docs.api_generator COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/api_reference_test.py
+  ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
 
 cotan_add_script_test(layering scripts/layering.cmake ROOT=${PROJECT_SOURCE_DIR})
 

@@ -107,6 +107,7 @@ inline Array from_dlpack(DLManagedTensor* tensor, Location location = Location::
 }
 
 #if defined(DLPACK_MAJOR_VERSION) && DLPACK_MAJOR_VERSION == 1
+/// This and the next exist with the header of DLPack 1.
 inline Array from_dlpack(DLManagedTensorVersioned* tensor,
                          Location location = Location::current()) {
   return detail::dlpack::take(tensor, tensor != nullptr && tensor->version.major == 1, location);

@@ -15,12 +15,14 @@ struct Strided {
   detail::SmallVector<std::int64_t, 4> shape = {}, strides = {};
 };
 
+/// A view whose strides count elements, and may have any sign.
 template <class T>
 [[nodiscard]] Strided<T> strided(T* data, std::initializer_list<std::int64_t> shape,
                                  std::initializer_list<std::int64_t> strides) {
   return {data, shape, strides};
 }
 
+/// The last axis is the contiguous one, as in C and NumPy.
 template <class T>
 [[nodiscard]] Strided<T> row_major(T* data, std::initializer_list<std::int64_t> shape) {
   Strided<T> view{data, shape, shape};
