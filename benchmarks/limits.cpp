@@ -1,5 +1,5 @@
-// What the machine can do with every core: multiply-adds, and copies of each size that is asked for.
-// Threads never wait for each other here, so no library's pool can do better.
+// What the machine can do with every core: multiply-adds, and copies of each size that is asked
+// for. Threads never wait for each other here, so no library's pool can do better.
 #include <cotan/threads.hpp>
 
 #include <algorithm>
@@ -50,7 +50,8 @@ template <int bytes>
   for (int step = 0; step < steps; ++step)
 #pragma GCC unroll 12
     for (Vector& sum : sums) sum = sum * factor + factor;
-  for (const Vector& sum : sums) [[maybe_unused]] const volatile Vector kept = sum;
+  for (const Vector& sum : sums) [[maybe_unused]]
+    const volatile Vector kept = sum;
 }
 
 struct Peak {
@@ -78,7 +79,8 @@ double multiply_adds() {
          best_time_on_all([&] { return peak.run; });
 }
 
-// Bytes read and written a second, where they number `bytes` in all. Which caches hold them decides.
+// Bytes read and written a second, where they number `bytes` in all. Which caches hold them
+// decides.
 double bandwidth(std::size_t bytes) {
   const std::size_t share = bytes / 2 / cotan::num_threads() + 1, repeats = (1 << 26) / share + 1;
   const double seconds = best_time_on_all([&] {

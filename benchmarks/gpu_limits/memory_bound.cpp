@@ -21,7 +21,7 @@ using ct::Array;
 using std::int64_t;
 
 constexpr int64_t width = 1024;
-constexpr double target_share = 0.8;
+constexpr double share_of_copying = 0.8;
 
 // A checked index would make each call wait, and then nothing would be queued.
 const ct::IndexOptions unchecked{.mode = ct::OutOfRange::clip};
@@ -191,7 +191,7 @@ double copy_time(const Inputs& in) {
 void measure_memory_bound(int64_t mebibytes, Report& report) {
   const Inputs in((mebibytes << 20) / (4 * width));
   report.start(fmt::format("f32{{{},{}}}, {} MiB", in.rows, width, mebibytes), "GB/s",
-               target_share);
+               share_of_copying);
   const double seconds = copy_time(in);
   report.add_yardstick("the driver's copy", 2 * in.bytes, seconds);
 

@@ -16,7 +16,7 @@ namespace ct = cotan;
 using ct::Array;
 using std::int64_t;
 
-constexpr double target_share = 0.95;
+constexpr double share_of_cublas = 0.95;
 
 // `batch` products of square matrices.
 struct Product {
@@ -86,7 +86,7 @@ void compare(const Product& p, std::initializer_list<Kernel (*)(const Product&)>
 void measure_products(int64_t mebibytes, Report& report) {
   const double scale = std::min(1.0, std::sqrt(static_cast<double>(mebibytes) / full_mebibytes));
   const auto side = [&](int full) { return static_cast<int64_t>(scale * full); };
-  report.start("products", "GFLOP/s", target_share);
+  report.start("products", "GFLOP/s", share_of_cublas);
   compare({1, side(1024)}, {plain}, report);
   compare({1, side(4096)}, {plain, with_bias_and_relu}, report);
   compare({64, side(512)}, {plain}, report);

@@ -51,7 +51,6 @@ Arrays smooth_ops_of_v1(const Array& a) {
           copysign(a, -b),
           maximum(a, 0.5),
           minimum(a, 0.5),
-          fma(a, b, a),
           relu(a - 0.5),
           sigmoid(a),
           softplus(a),
@@ -118,11 +117,14 @@ Arrays program_v1(const Array& a, const Array& any_length) {
       custom_jvp([](const Array& x) { return 2 * x; },
                  [](const Array& x, const Array& t) { return std::pair{2 * x, 2 * t}; });
   debug::check(all(a > 0), "{} is not positive", a);
-  cond(a(0, 0) > 1, [&] { debug::print("{} is large", a); }, [] {});
+  const auto complain = [&] {
+    debug::print("{} is large", a);
+    return a;
+  };
   const auto [value, slope] = value_and_grad(total)(a);
   return {value,
           slope,
-          (k & 7) | ((k ^ 5) << 2) | (~k >> 1),
+          (k & 7) | left_shift(k ^ 5, 2) | right_shift(~k, 1),
           pow(k, k % 3),
           floor_divide(wide, a),
           sign(wide),
@@ -141,7 +143,7 @@ Arrays program_v1(const Array& a, const Array& any_length) {
           random::gamma(key, a),
           random::poisson(key, a * 20),
           random::binomial(key, k, a),
-          doubled(a),
+          doubled(cond(a(0, 0) > 1, complain, [&] { return -a; })),
           diff(any_length) * any_length.shape()[0],
           a + array({1.0, 2.0, 3.0, 4.0}, f64)};
 }

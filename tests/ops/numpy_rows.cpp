@@ -76,7 +76,7 @@ std::vector<Row> numpy_rows() {
       {"triangles", OP(joined({tril(a), triu(a, -1), diag(b, -2), diag(b, 1)})),
        jax("joined(jnp.tril(a), jnp.triu(a, -1), jnp.diag(b, -2), jnp.diag(b, 1))", "2x3x4 3",
            "f32")},
-      {"diagonals", OP(joined({diagonal(a, {.offset = 1, .axis1 = 2, .axis2 = 0}), trace(b)})),
+      {"diagonals", OP(joined({diagonal(a, {.offset = 1, .axis1 = 2, .axis2 = 0}), cotan::trace(b)})),
        jax("joined(jnp.diagonal(a, 1, 2, 0), jnp.trace(b))", "4x2x4 3x3", "f32")},
       {"tensordot",
        OP(joined({tensordot(a, b, {2, 0}, {0, 1}), tensordot(a, b, 1), inner(a, b.T())})),

@@ -3,6 +3,7 @@
 #include "support/exported.hpp"
 
 #include <cotan/export.hpp>
+#include <fmt/format.h>
 
 namespace cotan::test {
 namespace {

@@ -67,8 +67,8 @@ class Factorizer {
         columns_(static_cast<int>(routine.columns)),
         shorter_(std::min(rows_, columns_)) {
     is_large_ = routine.kind == Kind::solve_triangular
-                              ? rows_ >= least_blocked_size && columns_ >= least_blocked_columns
-                              : shorter_ >= least_blocked_size && routine.kind <= Kind::lu;
+                    ? rows_ >= least_blocked_size && columns_ >= least_blocked_columns
+                    : shorter_ >= least_blocked_size && routine.kind <= Kind::lu;
   }
 
   void run(Size index) const {

@@ -60,8 +60,6 @@ class ProductTiler final : public Rewriter {
 
 }  // namespace
 
-Function tile_products(const Function& kernel) {
-  return ProductTiler(kernel).run();
-}
+Function tile_products(const Function& kernel) { return ProductTiler(kernel).run(); }
 
 }  // namespace cotan::detail

@@ -33,7 +33,8 @@ class Returned:
 
 
 is_torch = peer.__name__ == "torch"
-names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+names = ["bool", "float16", "float32", "float64"]
+names += [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 for name in names + ["bfloat16"] * is_torch:
     x = peer.asarray([[0, 1, 1], [1, 0, 1]], dtype=getattr(peer, name))
     same = peer.from_dlpack(Returned(x))

@@ -130,10 +130,11 @@ struct Tiles {
     with_constant<panel_vectors>((columns + lanes - 1) / lanes, [&]<int vectors>() {
       with_constant<least(most_rows, most_sums / vectors)>(rows, [&]<int count>() {
         if (columns % lanes != 0)
-          chosen = is_gathered ? tile<count, vectors, true, true> : tile<count, vectors, false, true>;
+          chosen =
+              is_gathered ? tile<count, vectors, true, true> : tile<count, vectors, false, true>;
         else
-          chosen = is_gathered ? tile<count, vectors, true, false>
-                               : tile<count, vectors, false, false>;
+          chosen =
+              is_gathered ? tile<count, vectors, true, false> : tile<count, vectors, false, false>;
       });
     });
     return chosen;
@@ -227,7 +228,8 @@ struct Tiles {
       if ((i & step) != 0) continue;
       const Vector x = square[i], y = square[i + step];
       square[i] = __builtin_shufflevector(x, y, (lane & step ? lanes + lane - step : lane)...);
-      square[i + step] = __builtin_shufflevector(x, y, (lane & step ? lanes + lane : lane + step)...);
+      square[i + step] =
+          __builtin_shufflevector(x, y, (lane & step ? lanes + lane : lane + step)...);
     }
     if constexpr (step > 1) transpose_square<step / 2>(square, all);
   }
