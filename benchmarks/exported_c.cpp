@@ -59,7 +59,7 @@ void compare(const std::string& name, F f, const ct::Shape& shape, const std::st
     for (long i = 0; i < calls; ++i) run(x.data(), y.data(), workspace.data(), workspace.size());
   });
   if (!ct::allclose(ct::array(y), ct::array(expected))) throw ct::Error(name + " disagrees");
-  fmt::print("| `{}` | {:.3g} µs | {:.3g} µs | {:.2f}× | {:.1f} s |\n", name, jit_s * 1e6,
+  fmt::print("| `{}` | {:.4g} µs | {:.4g} µs | {:.2f}× | {:.1f} s |\n", name, jit_s * 1e6,
              c_s * 1e6, jit_s / c_s, build_s);
 }
 

@@ -34,6 +34,8 @@ function(cotan_require_llvm)
       "run ./dev setup. -DCOTAN_LLVM_CONFIG=PATH names the llvm-config of another installation, and "
       "-DCOTAN_USE_LLVM=OFF builds with the interpreter alone.")
   endif()
+  # Through a link in LLVM's own folder, it would get an rpath and no place in a .deb's dependencies.
+  file(REAL_PATH ${library} library)
   message(STATUS "Using LLVM ${version}: ${library}")
   set(COTAN_LLVM_INCLUDE_DIR ${includedir} PARENT_SCOPE)
   set(COTAN_LLVM_LIBRARY ${library} PARENT_SCOPE)

@@ -31,8 +31,8 @@ foreach(target cotan cotan_cold)
   cotan_set_library_options(${target})
   target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB Threads::Threads)
   target_precompile_headers(${target} PRIVATE
-    <algorithm> <cmath> <functional> <map> <memory> <optional> <span> <string> <unordered_map>
-    <variant> <vector> <fmt/format.h>)
+    <algorithm> <atomic> <cmath> <functional> <map> <memory> <mutex> <optional> <span> <string>
+    <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 endforeach()
 cotan_optimise_lightly(cotan_cold)
 target_link_libraries(cotan PRIVATE ${CMAKE_DL_LIBS} ${COTAN_LLVM_LIBRARY})

@@ -12,6 +12,7 @@ cotan_require(Python3 python3 3.10)
 
 set(folders_run_at_each_width compile edge_cases ops)
 set(widths avx512 avx2 baseline)
+set(run_once Compositions/*:*/Exported.*:*.EveryMix*:*OnASmallStack)
 set(folders_run_elsewhere distributed gpu nvrtc stand_in)
 
 # Tests spend their time in the library, so optimising them would only slow the build.
@@ -77,7 +78,7 @@ foreach(folder IN LISTS folders)
   target_precompile_headers(${folder}_tests REUSE_FROM test_support)
   if(folder IN_LIST folders_run_at_each_width)
     foreach(width IN LISTS widths)
-      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-Compositions/*:*/Exported.*
+      cotan_add_test(${folder}.${width} COMMAND ${folder}_tests --gtest_filter=-${run_once}
         ENVIRONMENT COTAN_ISA=${width})
     endforeach()
   elseif(NOT folder IN_LIST folders_run_elsewhere)
@@ -86,6 +87,8 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*-*/Exported.*)
+cotan_add_test(ops.mixes COMMAND ops_tests --gtest_filter=Ops/*.EveryMix*)
+cotan_add_test(compile.small_stack COMMAND compile_tests --gtest_filter=*OnASmallStack)
 cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
 
 include(gpu_tests.cmake)

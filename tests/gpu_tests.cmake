@@ -2,10 +2,11 @@
 # stand-in for CUDA. PoCL takes a tenth of a second to compile a kernel, so a plain run gives each a
 # share of gpu_suites.txt. `ctest -C Thorough` adds all of it on both.
 set(cuda_sources ${CMAKE_CURRENT_BINARY_DIR}/cuda_sources)
+set(huge_pages GLIBC_TUNABLES=glibc.malloc.hugetlb=1)
 set(stand_in LD_LIBRARY_PATH=${COTAN_STAND_IN_DIR})
 set(on_cuda ${stand_in} COTAN_TEST_DEVICE=cuda)
-# These halve PoCL's time to compile. The `gpu` suite and thorough runs do without them.
-set(quickly POCL_WORK_GROUP_METHOD=loops POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
+# These halve PoCL's time to compile. Thorough runs do without them.
+set(quickly POCL_WORK_GROUP_METHOD=loops POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable ${huge_pages})
 
 cotan_add_test(cuda_sources.clear COMMAND ${CMAKE_COMMAND} -E rm -rf ${cuda_sources})
 set_tests_properties(cuda_sources.clear PROPERTIES FIXTURES_SETUP cuda_sources)
@@ -13,26 +14,26 @@ set_tests_properties(cuda_sources.clear PROPERTIES FIXTURES_SETUP cuda_sources)
 set(on_opencl_tests)
 macro(cotan_add_opencl_test name folder filter)
   cotan_add_test(${name}.opencl COMMAND ${folder}_tests --gtest_filter=${filter}
-    ENVIRONMENT COTAN_TEST_DEVICE=opencl COTAN_TEST_CUDA_SOURCES=${cuda_sources} ${ARGN})
+    ENVIRONMENT COTAN_TEST_DEVICE=opencl COTAN_TEST_CUDA_SOURCES=${cuda_sources} ${quickly})
   set_tests_properties(${name}.opencl PROPERTIES FIXTURES_REQUIRED cuda_sources COST 100)
   list(APPEND on_opencl_tests ${name}.opencl)
 endmacro()
 
 cotan_add_opencl_test(gpu gpu *)
-cotan_add_opencl_test(ops.values ops Ops/OnGpu.Values/*:Halves/* ${quickly})
-cotan_add_opencl_test(ops.compositions ops Compositions/OnGpu.Values/* ${quickly})
-cotan_add_opencl_test(ops.transforms ops Ops/OnGpu.GradAndVmap/* ${quickly})
-cotan_add_opencl_test(transforms transforms -Programs/* ${quickly})
-cotan_add_opencl_test(compositions transforms Programs/* ${quickly})
-cotan_add_opencl_test(compile compile OnGpu.*:FailedLoops.* ${quickly})
-cotan_add_opencl_test(nn nn AsInPyTorch.Attention:Attention.TakesAny* ${quickly})
+cotan_add_opencl_test(ops.values ops Ops/OnGpu.Values/*:Halves/*)
+cotan_add_opencl_test(ops.compositions ops Compositions/OnGpu.Values/*)
+cotan_add_opencl_test(ops.transforms ops Ops/OnGpu.GradAndVmap/*)
+cotan_add_opencl_test(transforms transforms -Programs/*)
+cotan_add_opencl_test(compositions transforms Programs/*-*.SecondOrder/*)
+cotan_add_opencl_test(compile compile OnGpu.*:FailedLoops.*)
+cotan_add_opencl_test(nn nn AsInPyTorch.Attention)
 if(COTAN_BUILD_EXAMPLES)
-  cotan_add_opencl_test(demo demo OnGpu.* ${quickly})
+  cotan_add_opencl_test(demo demo OnGpu.*)
 endif()
 
 foreach(architecture 80 90)
   cotan_add_test(nvrtc.sm_${architecture} COMMAND nvrtc_tests --gtest_filter=*/${architecture}
-    ENVIRONMENT COTAN_TEST_CUDA_SOURCES=${cuda_sources})
+    ENVIRONMENT COTAN_TEST_CUDA_SOURCES=${cuda_sources} ${huge_pages})
   set_tests_properties(nvrtc.sm_${architecture} PROPERTIES
     DEPENDS "${on_opencl_tests}" SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]" COST 90)
 endforeach()

@@ -197,10 +197,10 @@ const Primitive multiply_add_p = [] {
   return primitive;
 }();
 
-const Savable arithmetic_primitives{
-    &negative_p, &scale_p,    &divide_p,  &floor_divide_p, &mod_p,      &fmod_p,        &abs_p,
-    &sign_p,     &copysign_p, &maximum_p, &minimum_p,      &floor_p,    &ceil_p,        &trunc_p,
-    &rint_p,     &round_p,    &add_p,     &subtract_p,     &multiply_p, &multiply_add_p};
+const Savable arithmetic_primitives{&negative_p, &scale_p, &divide_p,   &floor_divide_p, &mod_p,
+                                    &fmod_p,     &abs_p,   &sign_p,     &copysign_p,     &maximum_p,
+                                    &minimum_p,  &floor_p, &ceil_p,     &trunc_p,        &rint_p,
+                                    &round_p,    &add_p,   &subtract_p, &multiply_p};
 
 Array scale(const Array& tangent, const Array& slope) {
   if (!tangent.has_value()) return {};

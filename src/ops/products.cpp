@@ -168,7 +168,7 @@ const Primitive gathered_product_p{
     .lowering = {.is_product = true},
 };
 
-const Savable products_primitives{&product_p, &gathered_product_p};
+const Savable products_primitives{&product_p};
 
 Array with_rank(In x, std::size_t rank) {
   Shape shape = shape_of(x);

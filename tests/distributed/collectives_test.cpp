@@ -231,6 +231,7 @@ TEST_F(Collectives, ACheckpointRepeatsNoneThatOnlyACheckReads) {
 }
 
 TEST_F(Collectives, AreCountedWhenACachedFunctionHoldsThem) {
+  if (size == 1) GTEST_SKIP() << "it takes two";
   const auto total = jit([&](Array x) { return world.all_reduce(x); });
   for (int call = 0; call < 2; ++call) {
     const std::uint64_t before = detail::Effects::count();

@@ -18,10 +18,12 @@ Arrays with_control_flow(const Arrays& in) {
     const auto [last, all] = scan(step, x(0), x, {.reverse = true});
     const Array mixed = fori_loop(
         1, 5, [](const Array& i, const Array& y) { return y.at(i).add(tanh(y(i - 1))); }, all);
-    return last + sum(while_loop(is_small, grown, mixed, {.max_steps = 40}));
+    return last + sum(grown(mixed));
   };
   const auto [value, slope] = value_and_grad(bounded)(in[0]);
-  const auto lane = [](const Array& x) { return while_loop(is_small, grown, x + 2); };
+  const auto lane = [](const Array& x) {
+    return while_loop(is_small, grown, x + 2, {.max_steps = 4});
+  };
   return {value, slope, vmap(lane)(in[0])};
 }
 
@@ -34,7 +36,7 @@ Arrays with_tapes(const Arrays& in) {
   return {grad(nested)(in[0]), grad(steepness)(in[0])};
 }
 
-Arrays network_inputs() { return {wave({2, 6, 6, 3}), wave({3, 3, 3, 4}, 1), wave({36, 70}, 2)}; }
+Arrays network_inputs() { return {wave({2, 3, 6, 6}), wave({4, 3, 3, 3}, 1), wave({36, 70}, 2)}; }
 
 Arrays network_gradient(const Arrays& in) {
   const Array captured = wave({70}, 3);

@@ -40,7 +40,7 @@ TEST(ToStableHlo, RefusesByNameWhatHasNoCounterpart) {
                       refusal(OP(debug::print("{}", a), a), matrix));
   EXPECT_PRED_FORMAT2(testing::IsSubstring, ".returns_ok = true",
                       refusal(OP(a(a(0, 0).astype(i32))), matrix));
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "max_steps", refusal(OP(with_tapes({a})[0]), matrix));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "Use scan", refusal(OP(with_tapes({a})[0]), matrix));
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "fixed sizes",
                       refusal(OP(a), {f64, {Dim::named("n")}}));
 }

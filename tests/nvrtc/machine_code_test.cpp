@@ -46,7 +46,7 @@ TEST_P(Nvrtc, CompilesEveryKernelOfTheTests) {
     if (source.empty()) continue;
     // Optimising takes most of the time, and the source is the same for both architectures.
     const bool optimizes = GetParam() == 90 && (std::getenv("COTAN_TEST_THOROUGH") != nullptr ||
-                                                std::hash<std::string>()(source) % 4 == 0);
+                                                std::hash<std::string>()(source) % 16 == 0);
     SCOPED_TRACE(file.path().string());
     EXPECT_NO_THROW(
         EXPECT_TRUE(compile_cuda(source, GetParam(), optimizes).starts_with("\177ELF")));

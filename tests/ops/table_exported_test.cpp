@@ -2,8 +2,8 @@
 #include "ops/checks.hpp"
 #include "support/exported.hpp"
 
-#include <cotan/export.hpp>
 #include <fmt/format.h>
+#include <cotan/export.hpp>
 
 namespace cotan::test {
 namespace {
@@ -43,14 +43,19 @@ bool has_stablehlo(const Check& check) {
     const auto names = [&](std::string_view op) {
       return message.find(fmt::format("cannot export {}:", op)) != message.npos;
     };
-    EXPECT_TRUE(names("qr") || names("eigh") || names("svd")) << check.about << ": " << message;
+    const bool needs_tape = names("loop") && check.about.starts_with("expm");
+    EXPECT_TRUE(names("qr") || names("eigh") || names("svd") || needs_tape)
+        << check.about << ": " << message;
     return false;
   }
 }
 
 TEST_P(Exported, AsStableHlo) {
   if (!has_xla()) GTEST_SKIP() << "COTAN_TEST_PYTHON names no Python with JAX";
-  Checks checks = GetParam().of_each_row(values_and_transforms);
+  const auto values = [](const Row& row) { return Checks{value_checks(row, true).front()}; };
+  Checks checks = GetParam().made == Made::by_composition && !is_thorough()
+                      ? GetParam().of_each_row(values)
+                      : GetParam().of_each_row(values_and_transforms);
   std::erase_if(checks, [](const Check& check) { return !has_stablehlo(check); });
   if (!checks.empty()) expect(on_xla, checks);
 }

@@ -24,7 +24,7 @@ constexpr Size most_block_rows = 528;  // whose sums wait for the rest of the de
 constexpr Size narrowest_group_bytes = 512, widest_group_bytes = 1024;
 constexpr Size most_gathered_columns = 128;
 // A large B that few rows use is read where it lies, along as many rows as a core can prefetch.
-constexpr Size least_streamed_bytes = 1 << 20, streamed_rows = 16, widest_streamed_bytes = 4096;
+constexpr Size least_streamed_bytes = 1 << 20, streamed_rows = 32, widest_streamed_bytes = 4096;
 constexpr Size first_level_bytes = 24 << 10, line_bytes = 64;
 constexpr double least_multiplies_per_thread = 1 << 17;
 // A product with so few results shares out its depth instead.
@@ -144,10 +144,10 @@ class BlockedProduct {
                                 (is_reused && is_scattered(call_.b_row));
     streams_b_ = !uses_dots_ && !packs_b_ && is_scattered(call_.b_row) &&
                  depth * columns * bytes > least_streamed_bytes;
-    if (streams_b_) slab_ = getenv("SL") ? atoi(getenv("SL")) : streamed_rows;
+    if (streams_b_) slab_ = streamed_rows;
     packs_a_ = call_.row_offsets == nullptr && call_.a_row == 1 && is_scattered(call_.a_column);
     widest_ = call_.column_offsets != nullptr ? most_gathered_columns : widest_group_bytes / bytes;
-    if (streams_b_) widest_ = (getenv("WD") ? atoi(getenv("WD")) : widest_streamed_bytes) / bytes;
+    if (streams_b_) widest_ = widest_streamed_bytes / bytes;
   }
 
   void choose_blocks() {

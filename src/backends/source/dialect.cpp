@@ -76,6 +76,7 @@ const Dialect c_dialect{
 #ifdef __GNUC__
 /* One piece of the workspace holds arrays of several types in turn. */
 #define COTAN_ALIASED __attribute__((may_alias))
+#define COTAN_RARELY(condition) __builtin_expect(condition, 0)
 /* Each op has one form for every type, so not every part of it matters for each. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wunused-variable"
@@ -86,6 +87,7 @@ const Dialect c_dialect{
 #pragma GCC diagnostic ignored "-Wdiv-by-zero"
 #else
 #define COTAN_ALIASED
+#define COTAN_RARELY(condition) (condition)
 #endif
 
 /* A value that two loops compute must get the same bits in both. */
@@ -117,12 +119,30 @@ typedef double COTAN_ALIASED f64;
 typedef union { f32 real; u32 bits; } either32;
 typedef union { f64 real; u64 bits; } either64;
 
+/* A product in which a zero wins over an infinity or a NaN. */
+static inline double scale(double a, double b) {
+  double product = a * b;
+  if (COTAN_RARELY(product != product)) {
+    if (a == 0 || b == 0) product = 0;
+  }
+  return product;
+}
+static inline float scalef(float a, float b) {
+  float product = a * b;
+  if (COTAN_RARELY(product != product)) {
+    if (a == 0 || b == 0) product = 0;
+  }
+  return product;
+}
+
 /* Tapes come from a heap as on a GPU, where these two are atomic. */
 static u64 atom_add(u64* at, u64 more) { return (*at += more) - more; }
 static u64 atom_cmpxchg(u64* at, u64 old, u64 next) { return *at == old ? (*at = next, old) : *at; }
 )",
     .function = "static ",
+    .truth = "int",  // gcc vectorises no loop that turns a bool into a float
     .f32_suffix = "f",
+    .has_scale = true,
     .f32_of_bits = "(either32){{.bits = {}}}.real",
     .bits_of_f32 = "(either32){{.real = {}}}.bits",
     .f64_of_bits = "(either64){{.bits = {}}}.real",

@@ -13,7 +13,9 @@ struct Dialect {
   std::string_view global, shared_pointer, shared_array;  // qualifiers
   std::string_view aligned;                               // to a number of bytes
   std::string_view thread_index, block_index, barrier;
-  std::string_view f32_suffix;  // of a maths function
+  std::string_view truth = "bool";  // the type of a variable that holds one
+  std::string_view f32_suffix;      // of a maths function
+  bool has_scale = false;           // as a maths function
   std::string_view f32_of_bits, bits_of_f32, f64_of_bits, bits_of_f64;
   std::string_view compare_exchange_32, compare_exchange_64;
   bool is_cuda;  // it has `erfinv`, shuffles and atomic sums

@@ -28,6 +28,7 @@ std::string float_expression(const Dialect& dialect, const Instr& instr, Operand
     case Op::multiply: return in[0] + " * " + in[1];
     case Op::divide: return in[0] + " / " + in[1];
     case Op::scale:
+      if (dialect.has_scale) return call(dialect, "scale", dtype, in);
       return fmt::format("({0} == 0 || {1} == 0) && {0} * {1} != {0} * {1} ? 0 : {0} * {1}", in[0],
                          in[1]);
     case Op::negate: return "-" + in[0];

@@ -23,8 +23,9 @@ const std::string& FunctionPrinter::define(Id id) {
 }
 
 void FunctionPrinter::let(Id id, const std::string& value) {
-  const std::string type = function_[id].type == Type{bool_} ? "bool" : type_of(id);
-  line("{0} {1} = ({0})({2});", type, define(id), value);
+  if (function_[id].type == Type{bool_})
+    return line("{} {} = (bool)({});", dialect_.truth, define(id), value);
+  line("{0} {1} = ({0})({2});", type_of(id), define(id), value);
 }
 
 // What qualifies the memory that a buffer points into.

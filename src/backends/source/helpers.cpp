@@ -15,7 +15,7 @@ static_assert(sizeof(tapes::Header) == 16 && offsetof(tapes::Header, element_byt
 constexpr std::string_view create_tape =
     R"($function u64 create_tape($global u64* heap, u64 capacity, i64 dtype, i64 bytes, i64 size) {
   const u64 most = (u64)1 << 40;  // more than any device has, and the count cannot wrap
-  const u64 needed = (u64)size > most / bytes ? most : 16 + (size * bytes + 15) / 16 * 16;
+  const u64 needed = (u64)size > most / bytes ? most : 16 + ((u64)size * bytes + 15) / 16 * 16;
   const u64 start = 16 + take_from_heap(heap, needed);
   if (start + needed > capacity) return 0;
   $global u64* header = heap + start / 8;

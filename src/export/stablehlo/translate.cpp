@@ -64,7 +64,8 @@ class Translator {
       results.push_back(graph.spec(node.result_at(i)));
     if (std::ranges::count(results, tape_dtype, &Spec::dtype) > 0)
       refuse_node(exporter, node,
-                  "the gradient of a loop of unknown length has no counterpart. Give it max_steps");
+                  "the gradient of a loop of unknown length has no counterpart. Use scan, or "
+                  "fori_loop with fixed bounds");
     const Primitive& primitive = *node.primitive;
     const Params& params = graph.params_of(node);
     if (primitive.lowering.control == Control::loop) return write_loop(params, in, results);
