@@ -43,7 +43,7 @@ Size even_step(Size size, Size most, Size multiple = 1) {
 }
 
 template <class T>
-const tiles::Kernels<T>& kernels_for(const ProductCall& call) {
+const tiles::Kernels<T>& kernels_for([[maybe_unused]] const ProductCall& call) {
   const tiles::KernelSet* set = &tiles::baseline;
 #ifdef __x86_64__
   static const Isa host = host_isa();
