@@ -135,14 +135,15 @@ std::optional<std::size_t> updated_input(const Graph& graph, ValueId value) {
     const std::size_t result =
         static_cast<std::size_t>(value) - static_cast<std::size_t>(node->result);
     const Control control = node->primitive->lowering.control;
-    std::optional<std::size_t> source = control == Control::loop ? result - 1 : result;
+    std::size_t source = control == Control::loop ? result - 1 : result;
     if (control == Control::branch) {
-      source.reset();
+      source = SIZE_MAX;
       for (const Region& region : graph.params_of(*node).regions)
-        if (!source) source = updated_input(*region, region->outputs[result]);
+        if (source == SIZE_MAX)
+          source = updated_input(*region, region->outputs[result]).value_or(SIZE_MAX);
     }
-    if (!source || *source >= candidates.size()) return {};
-    value = candidates[*source];
+    if (source >= candidates.size()) return {};
+    value = candidates[source];
   }
   return std::ranges::find(graph.inputs, value) - graph.inputs.begin();
 }
