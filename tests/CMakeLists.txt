@@ -21,6 +21,7 @@ add_compile_options(-O0 -ffp-contract=off)
 set(timeout 600)
 if(CMAKE_CROSSCOMPILING)
   set(timeout 7200)
+  string(APPEND run_once :Fork.*) # qemu-user aborts when a forked child starts a thread
 endif()
 
 function(cotan_add_test name)

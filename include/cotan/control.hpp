@@ -44,6 +44,11 @@ Trees scan_of_trees(TreeFunction body, const AnyTree& init, const AnyTree& xs,
 
 template <class F, class... Operands>
 auto call_branch(F& branch, Location location, const Operands&... operands) {
+  using Result =
+      decltype(detail::call(branch, std::index_sequence_for<Operands...>(), location, operands...));
+  static_assert(!std::is_void_v<Result>,
+                "cotan: a branch must return a tree; one that only prints or checks may return "
+                "std::tuple()");
   return detail::call(branch, std::index_sequence_for<Operands...>(), location, operands...);
 }
 

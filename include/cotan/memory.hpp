@@ -56,6 +56,11 @@ concept Contiguous =
       std::size(range);
     };
 
+// Of the views, only a span and a Strided can be made from nothing.
+template <class T>
+concept OwningTemporary = std::is_default_constructible_v<T> &&
+                          !requires { typename T::element_type; } && !requires { &T::strides; };
+
 /// A flat run of `count` elements, or if `has_shape`, a view.
 struct Memory {
   void* data = nullptr;
@@ -126,5 +131,13 @@ struct Output : detail::Memory {
 /// while the array, or a program that captured it, lives. `owner` is released after that.
 Array borrow(const Input& memory, std::shared_ptr<const void> owner = {},
              Location location = Location::current());
+
+/// Borrowing a temporary that owns its numbers does not compile.
+template <detail::OwningTemporary T, class... Rest>
+Array borrow(T&& /*temporary*/, const Rest&... /*rest*/) {
+  static_assert(!detail::OwningTemporary<T>,
+                "cotan: borrow would outlive this temporary; keep it in a variable, or copy it");
+  return {};
+}
 
 }  // namespace cotan

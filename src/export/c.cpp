@@ -61,6 +61,14 @@ bool is_c_name(std::string_view name) {
   });
 }
 
+// On the include path, NAME.h would hide the system's.
+bool is_system_header(std::string_view name) {
+  constexpr std::string_view headers =
+      " assert complex ctype errno features fenv float inttypes iso646 limits locale math setjmp "
+      "signal stdarg stdbool stddef stdint stdio stdlib string tgmath time wchar wctype ";
+  return headers.find(fmt::format(" {} ", name)) != headers.npos;
+}
+
 std::string standard_type(DType dtype) {
   if (dtype == f32 || dtype == f64) return dtype == f32 ? "float" : "double";
   return fmt::format("{}int{}_t", is_signed_integer(dtype) ? "" : "u", 8 * itemsize(dtype));
@@ -96,6 +104,7 @@ class Exporter {
       : data_(data), name_(name), symbols_(symbols_in(data.input_specs())) {
     require_exportable("to_c", data);
     require_no_prints(*data.graph);
+    std::ranges::sort(symbols_, {}, [](Symbol symbol) { return cotan::to_string(dim_of(symbol)); });
     const SizeConditions noted;
     program_ = lower_standalone(*data.graph, symbols_);
     conditions_ = data.conditions;
@@ -147,7 +156,7 @@ class Exporter {
   [[nodiscard]] std::string described(const Spec& spec) const {
     std::vector<std::string> sizes;
     for (const Dim size : spec.shape) {
-      std::string& text = sizes.emplace_back(c_size(size, symbols_));
+      std::string& text = sizes.emplace_back(c_size(size, symbols_, size_names_));
       const auto same = std::ranges::find(symbols_, size, dim_of);
       if (same != symbols_.end()) text = size_names_[same - symbols_.begin()];
     }
@@ -233,6 +242,8 @@ CFiles to_c(const Graph& graph, std::string_view name, Location location) {
   if (!detail::is_c_name(name))
     detail::fail("to_c needs a name of a letter and then letters, digits and underscores, not {:?}",
                  name);
+  if (detail::is_system_header(name))
+    detail::fail("to_c needs another name, as {}.h is a header of the C library", name);
   const DefaultDevice host(cpu());
   const detail::Exporter exporter(detail::data_of(graph), name);
   return {exporter.header(), exporter.source()};

@@ -6,6 +6,8 @@
 
 #include <cotan/detail/lending.hpp>
 
+#include <algorithm>
+
 namespace cotan {
 namespace detail {
 namespace {
@@ -45,11 +47,17 @@ Array borrow_or_copy(const Memory& view, Device device, std::shared_ptr<const vo
     fail(
         "a GPU's {} must be dense, row-major and aligned to {} bytes. Make a contiguous copy first",
         spec, gpu_alignment);
-  if (!is_dense(view)) {
+  // Other libraries take any byte but 0 as true.
+  const std::span bytes(static_cast<const std::uint8_t*>(view.data), byte_size(spec));
+  const bool has_bools = spec.dtype == bool_ && gpu == nullptr;
+  if (!is_dense(view) || (has_bools && std::ranges::max(bytes) > 1)) {
     Array copy = allocate_array(spec);
     Memory stored_as = view;
-    stored_as.dtype = storage_of(view.dtype);
+    stored_as.dtype = has_bools ? u8 : storage_of(view.dtype);
     gather(stored_as, node_of(copy).data);
+    if (has_bools)
+      for (std::byte& truth : std::span(node_of(copy).data, bytes.size()))
+        truth = std::byte(truth != std::byte());
     return copy;
   }
   // With an owner, an array is never taken for a result.
@@ -75,8 +83,7 @@ Array borrow(const Input& memory, std::shared_ptr<const void> owner, Location lo
   if (!detail::is_dense(memory))
     detail::fail(
         "borrow needs dense, row-major memory. Borrow a column-major matrix with its sizes "
-        "reversed, "
-        "and transpose that");
+        "reversed, and transpose that");
   return detail::borrow_or_copy(memory, cpu(), std::move(owner));
 }
 

@@ -49,6 +49,15 @@ TEST_F(DlPack, OtherLayoutsAreCopied) {
   EXPECT_EQ(deletions, 1);
 }
 
+TEST_F(DlPack, AnyByteButZeroIsTrue) {
+  std::uint8_t mask[] = {255, 0, 1, 2, 0, 0};
+  managed.dl_tensor = {mask, {kDLCPU, 0}, 2, {6, 8, 1}, shape, nullptr, 0};
+  EXPECT_EQ(sum(from_dlpack(&managed)).item<int>(), 3);
+  managed.dl_tensor.strides = strides;
+  EXPECT_EQ(sum(from_dlpack(&managed)).item<int>(), 3);
+  EXPECT_EQ(mask[0], 255);
+}
+
 TEST_F(DlPack, ABadTensorIsAnErrorAndIsDeletedOnce) {
   const DLTensor good = managed.dl_tensor;
   const auto expect_refusal = [&](const char* part) {

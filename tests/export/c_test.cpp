@@ -82,6 +82,16 @@ TEST(ToC, TakesOnlyAnIdentifierAsAName) {
   const Graph graph = make_graph([](const Array& x) { return x + 1; }, Spec{f32});
   for (const char* name : {"", "2fast", "_x", "a b", "a\"b", "é", "x;int y"})
     EXPECT_ERROR(to_c(graph, name), "needs a name of a letter");
+  EXPECT_ERROR(to_c(graph, "math"), "math.h is a header of the C library");
+}
+
+TEST(ToC, NamedSizesComeInAlphabeticalOrder) {
+  const Dim width = Dim::named("width"), height = Dim::named("height");
+  const Graph graph =
+      make_graph([](const Array& x) { return x + 1; }, Spec{f32, {width, 2 * height}});
+  const std::string header = to_c(graph, "f").header;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "(int64_t height_size, int64_t width_size)", header);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "f32{width_size, (2 * height_size)}", header);
 }
 
 TEST(ToC, UsesNoHeap) {

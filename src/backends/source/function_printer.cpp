@@ -6,14 +6,16 @@ namespace cotan::detail {
 
 using namespace loops;
 
-std::string c_size(Dim size, std::span<const Symbol> symbols) {
+std::string c_size(Dim size, std::span<const Symbol> symbols, std::span<const std::string> names) {
   if (size.is_constant()) return std::to_string(size.value());
   std::string text;
   const SizeFormula formula(size, symbols);
   for (const Monomial& term : formula.terms()) {
     text += fmt::format("{}{}", text.empty() ? "(" : " + ", term.coefficient);
-    for (const Symbol factor : term.factors)
-      text += fmt::format(" * size{}", static_cast<std::size_t>(factor));
+    for (const Symbol factor : term.factors) {
+      const auto i = static_cast<std::size_t>(factor);
+      text += " * " + (names.empty() ? fmt::format("size{}", i) : names[i]);
+    }
   }
   return text + ')';
 }

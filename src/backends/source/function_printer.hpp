@@ -8,7 +8,8 @@
 namespace cotan::detail {
 
 /// A size in terms of variables `size0`, `size1` and so on, one for each symbol.
-std::string c_size(Dim size, std::span<const Symbol> symbols);
+std::string c_size(Dim size, std::span<const Symbol> symbols,
+                   std::span<const std::string> names = {});
 
 class FunctionPrinter {
  public:
