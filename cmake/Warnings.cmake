@@ -10,3 +10,6 @@ endif()
 # What the project's own code is held to.
 set(COTAN_WARNINGS ${COTAN_USER_WARNINGS} -Wpedantic -Wshadow -Wnon-virtual-dtor
   -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  list(APPEND COTAN_WARNINGS -Wno-deprecated-declarations) # libstdc++ 12's stable_sort sets it off
+endif()

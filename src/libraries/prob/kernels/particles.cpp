@@ -54,15 +54,15 @@ class ParticleMover final : public Mover {
 Routine& Population::compiled() {
   if (routine_ != nullptr) return *routine_;
   const Problem* problem = &bench_.structures.problem;
-  const auto [stages, count] = stages_of(problem->outline, bench_.is_selected);
+  const auto [stage_of, count] = stages_of(problem->outline, bench_.is_selected);
   stage_count_ = count;
   std::string name = "redraw ";
-  for (const auto& [unknown, stage] : stages) {
+  for (const auto& [unknown, stage] : stage_of) {
     name += fmt::format("{:?}", unknown);
     last_draw_ = std::max(last_draw_, stage);
   }
 
-  const auto body = [problem, stages = stages](const List& inputs) {
+  const auto body = [problem, stages = stage_of](const List& inputs) {
     const Layout& layout = problem->only.layout;
     const Selection is_selected = [&](const std::string& each) { return stages.contains(each); };
     const Key key = key_from(inputs[2]);
