@@ -24,7 +24,7 @@ cotan_add_opencl_test(ops.values ops Ops/OnGpu.Values/*:Halves/*-*.AreAddedUpInF
 cotan_add_opencl_test(ops.compositions ops Compositions/OnGpu.Values/*)
 cotan_add_opencl_test(ops.transforms ops Ops/OnGpu.GradAndVmap/*)
 cotan_add_opencl_test(transforms transforms -Programs/*)
-cotan_add_opencl_test(compositions transforms Programs/*.FirstOrder/*)
+cotan_add_opencl_test(compositions transforms Programs/*)
 cotan_add_opencl_test(compile compile OnGpu.*:FailedLoops.*)
 cotan_add_opencl_test(nn nn AsInPyTorch.Attention)
 if(COTAN_BUILD_EXAMPLES)
