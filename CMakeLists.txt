@@ -31,6 +31,7 @@ include(JoinSources)
 include(LibraryOptions)
 if(PROJECT_IS_TOP_LEVEL)
   include(FastBuild)
+  include(Sanitizers)
 endif()
 
 add_subdirectory(src)

@@ -10,12 +10,13 @@ function(cotan_set_library_options target)
     -fno-fast-math -ffp-contract=off
     # Calls inside the library are direct and may be inlined, as they would be in a static one.
     -fno-semantic-interposition
-    $<$<CONFIG:>:-O2>)
+    $<$<CONFIG:>:-O2> ${COTAN_INSTRUMENTS})
 
   get_target_property(type ${target} TYPE)
   if(type STREQUAL SHARED_LIBRARY)
     set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--version-script=${exports})
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions LINKER:--version-script=${exports}
+      ${COTAN_INSTRUMENT_LINK})
     set_target_properties(${target} PROPERTIES
       VERSION ${PROJECT_VERSION}
       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

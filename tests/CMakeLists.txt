@@ -7,6 +7,7 @@ cotan_require(GTest libgtest-dev)
 cotan_require(rapidcheck librapidcheck-dev)
 cotan_require(fmt libfmt-dev 9)
 cotan_require(nlohmann_json nlohmann-json3-dev 3.8)
+cotan_require(ZLIB zlib1g-dev 1.2.9)
 cotan_require(PkgConfig pkg-config)
 cotan_require(Python3 python3 3.10)
 
@@ -91,6 +92,16 @@ cotan_add_test(ops.compositions COMMAND ops_tests --gtest_filter=Compositions/*-
 cotan_add_test(ops.mixes COMMAND ops_tests --gtest_filter=Ops/*.EveryMix*)
 cotan_add_test(compile.small_stack COMMAND compile_tests --gtest_filter=*OnASmallStack)
 cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
+
+foreach(folder edge_cases fuzz)
+  cotan_add_test(${folder}.guarded COMMAND ${folder}_tests --gtest_filter=-Memory.*:*.ReachEvery*
+    ENVIRONMENT COTAN_GUARD=1 COTAN_TEST_SEED=1000)
+endforeach()
+
+add_executable(fuzz_parser EXCLUDE_FROM_ALL parsers/fuzz_parser.cpp)
+target_compile_definitions(fuzz_parser PRIVATE COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(fuzz_parser PRIVATE cotan::cotan ZLIB::ZLIB)
+target_link_options(fuzz_parser PRIVATE -fsanitize=fuzzer)
 
 include(gpu_tests.cmake)
 if(TARGET distributed_tests)

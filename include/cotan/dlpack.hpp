@@ -81,7 +81,7 @@ Managed* give(const Operand& x) {
   holder->strides.assign(holder->shape.size(), 1);
   for (std::size_t axis = holder->shape.size(); axis-- > 1;)
     holder->strides[axis - 1] = holder->strides[axis] * holder->shape[axis];
-  holder->managed.dl_tensor = {holder->loan.data,
+  holder->managed.dl_tensor = {array.size() == 0 ? nullptr : holder->loan.data,
                                {array.device() == cpu() ? kDLCPU : kDLCUDA, array.device().index()},
                                array.ndim(),
                                type_of(array.dtype()),

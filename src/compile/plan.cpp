@@ -1,5 +1,7 @@
 #include "compile/plan.hpp"
 
+#include "core/debug.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -129,7 +131,7 @@ class Arena {
 };
 
 // Buffers of constant size go in the first block. Each of the others takes a whole block, which
-// a later one of the same size can have again.
+// a later one of the same size can have again. To have a guard page, they all do.
 class Planner {
  public:
   struct Place {
@@ -139,7 +141,7 @@ class Planner {
   };
 
   Place take(Dim bytes) {
-    if (bytes.is_constant()) {
+    if (bytes.is_constant() && !guards_memory()) {
       const std::int64_t padded =
           std::max<std::int64_t>(1, (bytes.value() + alignment - 1) / alignment) * alignment;
       return {0, arena_.take(padded), padded};

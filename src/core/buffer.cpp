@@ -1,15 +1,18 @@
 #include "core/buffer.hpp"
 
 #include "core/counters.hpp"
+#include "core/debug.hpp"
 #include "core/error.hpp"
 #include "core/gpu.hpp"
 #include "core/machine.hpp"
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 
 namespace cotan::detail {
@@ -43,6 +46,27 @@ void* map_pages(std::size_t bytes) {
   madvise(start, bytes, MADV_HUGEPAGE);
   return start;
 }
+
+// Whole pages of NaN, between two that fault.
+struct GuardedPages {
+  explicit GuardedPages(std::size_t bytes) : inner(round_up(bytes, page)) {}
+
+  [[nodiscard]] void* map() const {
+    void* start = mmap(nullptr, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return nullptr;
+    if (mprotect(end(start) - inner, inner, PROT_READ | PROT_WRITE) != 0)
+      return unmap(start), nullptr;
+    std::memset(end(start) - inner, 0xff, inner);
+    return start;
+  }
+  void unmap(void* start) const { munmap(start, inner + 2 * page); }
+  [[nodiscard]] std::byte* end(void* start) const {
+    return static_cast<std::byte*>(start) + page + inner;
+  }
+
+  std::size_t page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  std::size_t inner;
+};
 
 class BlockPool {
  public:
@@ -108,7 +132,9 @@ Buffer::Buffer(std::size_t bytes, Gpu* gpu) : capacity_(bytes), gpu_(gpu) {
     data_ = static_cast<std::byte*>(block_ = gpu->take(capacity_));
     return;
   }
-  if (bytes < smallest_pooled) {
+  if (guards_memory()) {
+    if (bytes <= usable_memory()) block_ = GuardedPages(bytes).map();
+  } else if (bytes < smallest_pooled) {
     block_ = std::malloc(bytes + cache_line);  // several times faster than aligned_alloc
   } else if (bytes <= usable_memory()) {       // the system would promise more, then kill us
     capacity_ = size_class(bytes);
@@ -118,16 +144,35 @@ Buffer::Buffer(std::size_t bytes, Gpu* gpu) : capacity_(bytes), gpu_(gpu) {
     fail("out of memory: a size of {} bytes ({:.1f} GiB) does not fit, of {:.1f} GiB in all", bytes,
          static_cast<double>(bytes) / 0x1p30, static_cast<double>(usable_memory()) / 0x1p30);
   const auto address = reinterpret_cast<std::size_t>(block_);
-  data_ = static_cast<std::byte*>(block_) + (round_up(address, cache_line) - address);
+  data_ = guards_memory()
+              ? GuardedPages(bytes).end(block_) - bytes
+              : static_cast<std::byte*>(block_) + (round_up(address, cache_line) - address);
+}
+
+void Buffer::reserve(std::size_t bytes) {
+  if (block_ != nullptr &&
+      (bytes == capacity_ || (bytes < capacity_ && (gpu_ != nullptr || !guards_memory()))))
+    return;
+  *this = Buffer();
+  *this = Buffer(bytes);
 }
 
 void Buffer::release() noexcept {
   if (gpu_ != nullptr)
     gpu_->give(block_, capacity_);
+  else if (guards_memory())
+    GuardedPages(capacity_).unmap(block_);
   else if (capacity_ < smallest_pooled)
     std::free(block_);
   else
     BlockPool::get().give(block_, capacity_);
+}
+
+bool has_room_for(std::size_t bytes) {
+  if (bytes == 0) return true;
+  if (bytes > usable_memory()) return false;
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return start != MAP_FAILED && munmap(start, bytes) == 0;
 }
 
 }  // namespace cotan::detail

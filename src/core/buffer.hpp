@@ -9,7 +9,7 @@ namespace cotan::detail {
 
 class Gpu;
 
-/// The sole owner of a block that is aligned to a cache line.
+/// The sole owner of a block that is aligned to a cache line, unless it ends at a guard page.
 class Buffer {
  public:
   Buffer() = default;
@@ -28,11 +28,7 @@ class Buffer {
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
   /// Makes room for `bytes` on the host, keeping no contents.
-  void reserve(std::size_t bytes) {
-    if (block_ != nullptr && bytes <= capacity_) return;
-    *this = Buffer();
-    *this = Buffer(bytes);
-  }
+  void reserve(std::size_t bytes);
 
  private:
   void swap(Buffer& other) noexcept {
@@ -48,5 +44,8 @@ class Buffer {
   std::size_t capacity_ = 0;
   Gpu* gpu_ = nullptr;
 };
+
+/// Whether the system would give this process that much more memory now.
+bool has_room_for(std::size_t bytes);
 
 }  // namespace cotan::detail

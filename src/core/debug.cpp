@@ -17,6 +17,11 @@ bool should_verify() {
   return verifies;
 }
 
+bool guards_memory() {
+  static const bool guards = setting("COTAN_GUARD") == "1";
+  return guards;
+}
+
 bool should_dump(std::string_view stage) {
   return setting("COTAN_DUMP").find(stage) != std::string_view::npos;
 }

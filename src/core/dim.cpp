@@ -39,24 +39,15 @@ std::int64_t checked_product(std::int64_t a, std::int64_t b) {
   return product;
 }
 
-Dim intern(Polynomial terms) {
-  std::ranges::sort(terms, {}, &Monomial::factors);
-  Polynomial merged;
-  for (Monomial& term : terms) {
-    if (merged.empty() || merged.back().factors != term.factors)
-      merged.push_back(std::move(term));
-    else
-      merged.back().coefficient = checked_sum(merged.back().coefficient, term.coefficient);
-  }
-  std::erase_if(merged, [](const Monomial& term) { return term.coefficient == 0; });
-  if (merged.empty()) return 0;
-  if (merged.back().factors.empty()) return merged.back().coefficient;
-
-  Interned& table = interned();
-  const std::lock_guard lock(table.mutex);
-  const auto [entry, is_new] = table.indices.try_emplace(merged, table.polynomials.size());
-  if (is_new) table.polynomials.push_back(std::move(merged));
-  return DimAccess::from_bits(2 * entry->second + 1);
+// The number of `key`, which is added if it is new. A failed allocation changes nothing.
+template <class Key, class Numbers>
+auto number_in(std::deque<Key>& keys, Numbers& numbers, Key key) {
+  if (const auto found = numbers.find(key); found != numbers.end()) return found->second;
+  const auto number = static_cast<typename Numbers::mapped_type>(keys.size());
+  Numbers entry{{key, number}};
+  keys.push_back(std::move(key));
+  numbers.merge(entry);
+  return number;
 }
 
 std::string name_of(Symbol symbol) {
@@ -79,7 +70,31 @@ Polynomial polynomial_of(Dim size) {
   return table.polynomials[DimAccess::bits(size) / 2];
 }
 
-Dim dim_of(Symbol symbol) { return intern({{1, {symbol}}}); }
+Dim dim_of(Polynomial terms) {
+  std::ranges::sort(terms, {}, &Monomial::factors);
+  Polynomial merged;
+  for (Monomial& term : terms) {
+    if (merged.empty() || merged.back().factors != term.factors)
+      merged.push_back(std::move(term));
+    else
+      merged.back().coefficient = checked_sum(merged.back().coefficient, term.coefficient);
+    if (merged.back().coefficient == INT64_MIN) overflow();  // which has no negative
+  }
+  std::erase_if(merged, [](const Monomial& term) { return term.coefficient == 0; });
+  if (merged.empty()) return 0;
+  if (merged.back().factors.empty()) return merged.back().coefficient;
+  const auto is_too_long = [](const Monomial& term) { return term.factors.size() > most_factors; };
+  if (merged.size() > most_terms || std::ranges::any_of(merged, is_too_long))
+    fail("a size may have {} terms of {} names each, and this one would have more", most_terms,
+         most_factors);
+
+  Interned& table = interned();
+  const std::lock_guard lock(table.mutex);
+  return DimAccess::from_bits(2 * number_in(table.polynomials, table.indices, std::move(merged)) +
+                              1);
+}
+
+Dim dim_of(Symbol symbol) { return dim_of(Polynomial{{1, {symbol}}}); }
 
 std::optional<Dim> exact_quotient(Dim a, Dim b) {
   if (b == 0) return {};
@@ -91,7 +106,7 @@ std::optional<Dim> exact_quotient(Dim a, Dim b) {
     if (!std::ranges::includes(lead.factors, divisor.factors)) return {};
     Monomial term{lead.coefficient / divisor.coefficient, {}};
     std::ranges::set_difference(lead.factors, divisor.factors, std::back_inserter(term.factors));
-    const Dim step = intern({term});
+    const Dim step = dim_of(Polynomial{term});
     quotient += step;
     a -= step * b;
   }
@@ -126,10 +141,7 @@ Dim Dim::named(std::string_view name) {
   if (name.empty()) fail("the name of a size cannot be empty");
   Interned& table = interned();
   std::unique_lock lock(table.mutex);
-  const auto [entry, is_new] =
-      table.symbols.try_emplace(std::string(name), static_cast<Symbol>(table.names.size()));
-  if (is_new) table.names.emplace_back(name);
-  const Symbol symbol = entry->second;
+  const Symbol symbol = number_in(table.names, table.symbols, std::string(name));
   lock.unlock();
   return dim_of(symbol);
 }
@@ -139,7 +151,7 @@ Dim Dim::add(Dim a, Dim b) {
   if (a == 0 || b == 0) return a == 0 ? b : a;
   Polynomial terms = polynomial_of(a);
   for (Monomial& term : polynomial_of(b)) terms.push_back(std::move(term));
-  return intern(std::move(terms));
+  return dim_of(std::move(terms));
 }
 
 Dim Dim::multiply(Dim a, Dim b) {
@@ -151,7 +163,7 @@ Dim Dim::multiply(Dim a, Dim b) {
       terms.push_back({checked_product(left.coefficient, right.coefficient), {}});
       std::ranges::merge(left.factors, right.factors, std::back_inserter(terms.back().factors));
     }
-  return intern(std::move(terms));
+  return dim_of(std::move(terms));
 }
 
 Dim Dim::divide(Dim a, Dim b) {

@@ -26,7 +26,11 @@ struct DimAccess {
   }
 };
 
+inline constexpr std::size_t most_terms = 1024, most_factors = 64;  // of a size, and of a term
+
 Polynomial polynomial_of(Dim size);
+/// The terms may be in any order.
+Dim dim_of(Polynomial terms);
 Dim dim_of(Symbol symbol);
 
 /// `a / b`, where that is exact.

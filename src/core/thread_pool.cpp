@@ -155,9 +155,10 @@ class Pool {
 
 // Never destroyed, as its workers never stop. A forked child has none of them, and starts afresh.
 Pool& pool() {
+  alignas(Pool) static std::byte storage[sizeof(Pool)];  // as generated code cannot fail to have it
   static Pool* const instance = [] {
     pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
-    return new Pool;
+    return new (storage) Pool;
   }();
   return *instance;
 }

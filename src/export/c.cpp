@@ -157,7 +157,8 @@ class Exporter {
     std::vector<std::string> sizes;
     for (const Dim size : spec.shape) {
       std::string& text = sizes.emplace_back(c_size(size, symbols_, size_names_));
-      const auto same = std::ranges::find(symbols_, size, dim_of);
+      const auto same =
+          std::ranges::find(symbols_, size, [](Symbol symbol) { return dim_of(symbol); });
       if (same != symbols_.end()) text = size_names_[same - symbols_.begin()];
     }
     return fmt::format("{}{{{}}}", spec.dtype, fmt::join(sizes, ", "));

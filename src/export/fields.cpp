@@ -5,6 +5,7 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace cotan::detail {
@@ -16,7 +17,6 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view signature = "\211cotan\r\n";
 constexpr std::uint32_t format_version = 1;
 constexpr std::size_t version_at = 8, length_at = 12, fields_at = 20, checksum_bytes = 4;
-constexpr std::size_t most_terms = 1000;  // of a size, or factors of a term
 
 template <class T>
 T word_at(std::string_view bytes, std::size_t at) {
@@ -150,19 +150,19 @@ std::string_view FieldReader::name() {
 }
 
 Dim FieldReader::size() {
-  Dim total = 0;
-  for (std::size_t terms = below(most_terms); terms > 0; --terms) {
-    Dim term = integer();
-    for (std::size_t factors = below(most_terms); factors > 0; --factors)
-      term *= Dim::named(name());
-    total += term;
+  Polynomial terms(below(most_terms + 1));
+  for (Monomial& term : terms) {
+    term.coefficient = integer();
+    term.factors.resize(below(most_factors + 1));
+    for (Symbol& factor : term.factors) factor = polynomial_of(Dim::named(name()))[0].factors[0];
+    std::ranges::sort(term.factors);
   }
-  return total;
+  return dim_of(std::move(terms));
 }
 
 Shape FieldReader::shape() {
   Shape sizes;
-  for (std::size_t left = length(); left > 0; --left) sizes.push_back(size());
+  for (std::size_t left = below(4 * max_rank); left > 0; --left) sizes.push_back(size());
   return sizes;
 }
 

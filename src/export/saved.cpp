@@ -4,6 +4,7 @@
 #include "core/scalar.hpp"
 #include "export/exportable.hpp"
 #include "export/fields.hpp"
+#include "export/forms.hpp"
 #include "graph/placement.hpp"
 #include "ops/debug.hpp"
 #include "ops/ops.hpp"
@@ -15,8 +16,6 @@
 namespace cotan {
 namespace detail {
 namespace {
-
-constexpr std::size_t deepest_regions = 1000;
 
 Dual refuse_derivative(const Application& /*op*/, std::span<const Array> /*tangents*/,
                        const RegionTransforms& /*transforms*/) {
@@ -74,14 +73,17 @@ class GraphWriter {
       const Params& params = graph.params_of(node);
       const bool loses_rule = params.payload && !has_message(*node.primitive);
       const Primitive& primitive = loses_rule ? call_without_rule_p : *node.primitive;
-      if (Savable::find(primitive.name) != &primitive)
-        bug(fmt::format("{} is not listed as Savable", primitive.name));
+      const Params& kept = loses_rule ? Params{.regions = params.regions} : params;
+      OperandSpecs specs;
+      for (const ValueId operand : node.operands) specs.push_back(&graph.spec(operand));
+      if (Savable::find(primitive.name) != &primitive || !is_well_formed(primitive, specs, kept))
+        bug(fmt::format("this {} could not be loaded again", primitive.name));
       out_.name(primitive.name);
       write_values(node.operands);
       if (has_message(primitive))
         out_.text(message_of(params));
       else
-        write(loses_rule ? Params{.regions = params.regions} : params);
+        write(kept);
       for (std::size_t i = 0; i < node.result_count; ++i) places[node.result_at(i)] = defined++;
     }
     write_values(graph.outputs);
@@ -105,11 +107,8 @@ class GraphReader {
   explicit GraphReader(FieldReader& in) : in_(in) {}
 
   Region read_all() {
-    for (std::size_t left = in_.length(); left > 0; --left) {
-      depth_ = 0;
+    for (std::size_t left = in_.length(); left > 0; --left)
       graphs_.push_back(std::make_shared<const Graph>(read_graph()));
-      depths_.push_back(depth_);
-    }
     if (graphs_.empty()) in_.refuse("it has no graph");
     return graphs_.back();
   }
@@ -134,7 +133,12 @@ class GraphReader {
         has_message(*primitive) ? message_params(in_.text(), operands.size()) : read_params();
     OperandSpecs specs;
     for (const ValueId operand : operands) specs.push_back(&graph.spec(operand));
-    graph.add_node(*primitive, operands, params, primitive->infer(specs, params), current_site());
+    if (!is_well_formed(*primitive, specs, params))
+      in_.refuse(fmt::format("one {} has the wrong operands or parameters", name));
+    const Specs results = primitive->infer(specs, params);
+    for (const Spec& result : results) check_size(result);
+    graph.add_node(*primitive, operands, params, results, current_site());
+    require_within_limits(graph);
   }
 
   std::vector<ValueId> read_values(const Graph& graph) {
@@ -148,20 +152,13 @@ class GraphReader {
     Params params;
     for (std::size_t left = in_.length(); left > 0; --left) params.ints.push_back(in_.integer());
     params.dims = in_.shape();
-    for (std::size_t left = in_.length(); left > 0; --left) {
-      const std::size_t number = in_.below(graphs_.size());
-      params.regions.push_back(graphs_[number]);
-      depth_ = std::max(depth_, depths_[number] + 1);
-    }
-    if (depth_ > deepest_regions)
-      in_.refuse(fmt::format("its regions nest more than {} deep", deepest_regions));
+    for (std::size_t left = in_.length(); left > 0; --left)
+      params.regions.push_back(graphs_[in_.below(graphs_.size())]);
     return params;
   }
 
   FieldReader& in_;
   std::vector<Region> graphs_;
-  std::vector<std::size_t> depths_;
-  std::size_t depth_ = 0;
 };
 
 Array read_capture(FieldReader& in, const Spec& spec) {

@@ -1,5 +1,6 @@
 #include "graph/array.hpp"
 
+#include "core/debug.hpp"
 #include "core/error.hpp"
 #include "core/scalar.hpp"
 #include "graph/placement.hpp"
@@ -29,7 +30,8 @@ Array allocate_array(const Spec& spec, Gpu* gpu) {
   node.data = node.small;
   if (spec.shape.empty() && gpu == nullptr) return array;
   check_size(spec);
-  if (const std::size_t bytes = byte_size(spec); bytes > sizeof node.small || gpu != nullptr) {
+  if (const std::size_t bytes = byte_size(spec);
+      bytes > sizeof node.small || gpu != nullptr || guards_memory()) {
     node.buffer = Buffer(bytes, gpu);
     node.data = node.buffer.data();
     node.gpu = gpu;

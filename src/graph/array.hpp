@@ -10,11 +10,15 @@
 
 namespace cotan::detail {
 
+/// For an array that is f32 only by default, the line where that began.
+using DefaultMark = std::optional<Location>;
+
 struct ArrayNode {
   explicit ArrayNode(Spec type) : spec(std::move(type)) {}
 
   std::atomic<std::int64_t> handles = 1;
   Spec spec;
+  DefaultMark default_mark;
 
   // Stored: the data is in `small`, in `buffer`, in the array `owner`, or borrowed.
   std::byte* data = nullptr;

@@ -78,7 +78,22 @@ ValueId Graph::add_node(const Primitive& primitive, std::span<const ValueId> ope
                    static_cast<std::uint32_t>(results.size()),
                    static_cast<std::uint32_t>(node_params.empty() ? 0 : params.size() - 1),
                    location});
+  ++inlined_size;
+  for (const Region& region : node_params.regions) {
+    inlined_size += region->inlined_size;
+    depth = std::max(depth, region->depth + 1);
+  }
   return first;
+}
+
+void require_within_limits(const Graph& graph, bool is_compiled) {
+  if ((is_compiled ? graph.inlined_size : graph.nodes.size()) > most_nodes)
+    fail(
+        "a program may have {} ops, counting a nested function at each call. Write what repeats as "
+        "a fori_loop or a scan",
+        most_nodes);
+  if (graph.depth > deepest_regions)
+    fail("a program's functions, loops and branches may nest {} deep", deepest_regions);
 }
 
 PerValue<bool> needed_values(const Graph& graph, std::span<const ValueId> wanted) {

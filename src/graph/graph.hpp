@@ -77,6 +77,9 @@ struct Graph {
   std::vector<ValueId> inputs, outputs;
   /// By value, for the linear part of ops that have run: the GPU that each ran on. Otherwise empty.
   std::vector<Gpu*> devices;
+  /// The nodes that have been added, with those of each region at each of its uses.
+  std::size_t inlined_size = 0;
+  std::size_t depth = 0;  // of its regions
 
   [[nodiscard]] const Spec& spec(ValueId id) const {
     return specs[values[static_cast<std::size_t>(id)].spec];
@@ -93,6 +96,12 @@ struct Graph {
   ValueId add_node(const Primitive& primitive, std::span<const ValueId> operands,
                    const Params& node_params, std::span<const Spec> results, Location location);
 };
+
+inline constexpr std::size_t most_nodes = std::size_t{1} << 25, deepest_regions = 1000;
+
+/// An Error for a graph that is too large or too deep. Its regions count unless it is never
+/// compiled.
+void require_within_limits(const Graph& graph, bool is_compiled = true);
 
 /// A table with an entry for each value of a Graph.
 template <class T>

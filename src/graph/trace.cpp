@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/gpu.hpp"
+#include "graph/precision.hpp"
 
 #include <cotan/detail/readable.hpp>
 
@@ -100,6 +101,7 @@ class Recorder {
       target->record(op, results);
     else
       eager_hook(op, results);
+    pass_on_mark(op.operands, !op.params.regions.empty(), results);
   }
 
   static Array try_stored(const Array& array) {
@@ -223,6 +225,16 @@ ClosedGraph trace_function(std::span<const Spec> inputs,
   return trace.finish(f(arrays));
 }
 
+ClosedGraph trace_function(std::span<const Array> examples,
+                           FunctionRef<Arrays(std::span<const Array>)> f) {
+  return trace_function(specs_of(examples), [&](std::span<const Array> inputs) {
+    Arrays marked;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      marked.push_back(marked_like(inputs[i], examples[i]));
+    return f(marked);
+  });
+}
+
 Arrays bind_closed(const ClosedGraph& closed, std::span<const Array> inputs) {
   Arrays all(inputs);
   all.append(closed.captures);
@@ -294,7 +306,7 @@ Array Trace::add_input(const Spec& spec) {
 
 Array Trace::add_input(const Array& value) {
   if (!is_stored(value)) Recorder::owner_of(node_of(value));
-  Array input = add_input(spec_of(value));
+  Array input = marked_like(add_input(spec_of(value)), value);
   if (mode_ == Mode::running) known(own_inputs_.back()) = value;
   return input;
 }
@@ -347,6 +359,7 @@ void Trace::record(const Application& op, Arrays& results) {
   for (const Spec& spec : specs) check_size(spec);
 
   graph_.add_node(op.primitive, operands, op.params, specs, current_site());
+  require_within_limits(graph_, mode_ == Mode::staging);
   if (mode_ == Mode::linear && Gpu::any_is_known && !is_staging()) {
     graph_.devices.resize(graph_.values.size() - specs.size());
     graph_.devices.resize(graph_.values.size(), DeviceAccess::gpu(default_device()));

@@ -58,8 +58,12 @@ struct ClosedGraph {
   std::vector<Array> captures;
 };
 
-/// Records `f` on new inputs of these types.
+inline constexpr std::span<const Spec> no_inputs;
+
+/// Records `f` on new inputs of these types, or like these arrays.
 ClosedGraph trace_function(std::span<const Spec> inputs,
+                           FunctionRef<Arrays(std::span<const Array>)> f);
+ClosedGraph trace_function(std::span<const Array> examples,
                            FunctionRef<Arrays(std::span<const Array>)> f);
 /// Applies each node in turn, with the captures as the last inputs.
 Arrays bind_closed(const ClosedGraph& closed, std::span<const Array> inputs);

@@ -19,7 +19,7 @@ constexpr std::size_t most_selected_nodes = 256;
 extern const Primitive branch_p;
 
 Arrays bind_body(const Primitive& primitive, FunctionRef<Arrays()> body) {
-  ClosedGraph closed = trace_function({}, [&](ArraySpan) { return body(); });
+  ClosedGraph closed = trace_function(no_inputs, [&](ArraySpan) { return body(); });
   return bind_all(primitive, closed.captures,
                   {.regions = {std::make_shared<const Graph>(std::move(closed.graph))}});
 }
@@ -52,7 +52,7 @@ class BranchChoice {
     std::vector<ClosedGraph> bodies;
     std::vector<Flags> gives;
     for (std::size_t k = 0; k < regions.size(); ++k)
-      bodies.push_back(trace_function({}, [&](ArraySpan) {
+      bodies.push_back(trace_function(no_inputs, [&](ArraySpan) {
         Arrays present;
         gives.push_back(append_present(present, body(k)));
         return present;
@@ -160,7 +160,7 @@ Batch batch_choice(const Batching& op, const RegionTransforms& transforms) {
   std::vector<Flags> batches;
   Flags is_batched(choice.results(), lanes_differ);
   for (const Region& region : choice.regions) {
-    bodies.push_back(trace_function({}, [&](ArraySpan) {
+    bodies.push_back(trace_function(no_inputs, [&](ArraySpan) {
       Batch outputs = transforms.batch(*region, inputs, op.size);
       batches.push_back(outputs.is_batched);
       return outputs.values;
@@ -254,7 +254,7 @@ Arrays bind_branch(const Array& index, std::size_t count, FunctionRef<Arrays(std
   std::vector<ClosedGraph> bodies;
   Arrays operands{cast(index, i64)};
   for (std::size_t k = 0; k < count; ++k) {
-    bodies.push_back(trace_function({}, [&](ArraySpan) { return body(k); }));
+    bodies.push_back(trace_function(no_inputs, [&](ArraySpan) { return body(k); }));
     const std::size_t known = operands.size();
     for (const Array& capture : bodies.back().captures)
       if (std::none_of(operands.begin() + 1, operands.begin() + known,

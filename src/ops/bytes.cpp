@@ -29,6 +29,10 @@ Array array_from_bytes(const Spec& spec, FunctionRef<void(std::span<std::byte>)>
   return array;
 }
 
+bool has_room_for_arrays(std::size_t bytes) {
+  return default_device() != cpu() || has_room_for(bytes);
+}
+
 ArrayBytes::ArrayBytes(const Array& array) : array_(stored(strengthen(array))) {}
 
 const Spec& ArrayBytes::spec() const { return spec_of(array_); }

@@ -1,4 +1,5 @@
 // Changes of dtype, and the rules of promotion.
+#include "graph/precision.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/halves.hpp"
 
@@ -149,8 +150,9 @@ Array narrowed(Array result, const Array& like) {
 }
 
 Array strengthen(Array x) {
+  if (!spec_of(x).weak) return x;
   const DType dtype = x.dtype();
-  return adapt(std::move(x), dtype);
+  return noting_default(adapt(std::move(x), dtype));
 }
 
 void promote(std::string_view op, Domain domain, std::span<Array> operands) {
@@ -165,8 +167,17 @@ void promote(std::string_view op, Domain domain, std::span<Array> operands) {
   if (!admits(domain, common.dtype))
     fail("{} does not take {}{}. Convert with astype", op, first,
          operands.size() > 1 ? fmt::format(" and {}", spec_of(operands[1])) : "");
-  for (Array& x : operands)
+  const auto of_common_type = std::ranges::find_if(
+      operands, [&](In x) { return spec_of(x).dtype == common.dtype && !spec_of(x).weak; });
+  if (common.dtype == f64 && of_common_type != operands.end())
+    for (In x : operands) warn_if_default_meets(x, *of_common_type);
+  const bool takes_default = common.dtype == f32 && std::ranges::none_of(operands, [](In x) {
+                               return is_floating(spec_of(x).dtype) && !spec_of(x).weak;
+                             });
+  for (Array& x : operands) {
     x = common.weak ? cast(std::move(x), common.dtype, true) : adapt(std::move(x), common.dtype);
+    if (takes_default) x = noting_default(std::move(x));
+  }
 }
 
 Array constant_like(Scalar value, const Array& like) { return make_scalar(value, spec_of(like)); }
@@ -187,7 +198,7 @@ Array Array::astype(DType dtype, Location location) const {
 
 Array astype(Operand x, DType dtype) {
   const CallSite site(x.location);
-  return cast(std::move(x.array), dtype);
+  return with_mark(cast(std::move(x.array), dtype), {});
 }
 
 Array bitcast_convert_type(Operand x, DType dtype) {

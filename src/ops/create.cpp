@@ -1,5 +1,6 @@
 // Arrays from literals, from the user's data, and from formulas.
 #include "graph/placement.hpp"
+#include "graph/precision.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/named_sizes.hpp"
 
@@ -33,7 +34,7 @@ DType natural_dtype(const std::vector<Scalar>& numbers) {
 }
 
 Array as_dtype(Array value, std::optional<DType> dtype) {
-  return dtype ? adapt(std::move(value), *dtype) : strengthen(std::move(value));
+  return dtype ? with_mark(adapt(std::move(value), *dtype), {}) : strengthen(std::move(value));
 }
 
 Scalar read_number(std::string_view op, In x) {
@@ -59,6 +60,13 @@ void assume_fits(Dim last, DType dtype) {
   };
   if (!assume(as<std::int64_t>(highest(dtype)) - last, SizeCondition::Kind::not_negative, what))
     fail("{}", what());
+}
+
+// `values`, whose dtype is `asked` or else that of `source`.
+Array typed_by(Array values, In source, std::optional<DType> asked) {
+  if (asked) return values;
+  return spec_of(source).weak ? noting_default(std::move(values))
+                              : marked_like(std::move(values), source);
 }
 
 Array named_range(std::span<const Array> given, std::optional<DType> dtype) {
@@ -161,7 +169,7 @@ Array array(const Literal& values, std::optional<DType> dtype, Location location
            detail::to_string(numbers[i]), chosen);
     store_scalar(node_of(result).data, chosen, static_cast<std::int64_t>(i), numbers[i]);
   }
-  return on_default_device(std::move(result));
+  return noting_default(on_default_device(std::move(result)), dtype);
 }
 
 Array scalar(Operand value, std::optional<DType> dtype) {
@@ -192,7 +200,7 @@ Array full_like(Operand x, Operand value) {
   if (spec.weak)
     return broadcast_to(cast(std::move(value.array), spec.dtype, shape_of(value.array).empty()),
                         {});
-  return full(spec.shape, std::move(value), spec.dtype);
+  return marked_like(full(spec.shape, std::move(value), spec.dtype), x.array);
 }
 
 Array arange(Operand start, Operand stop, Operand step, std::optional<DType> dtype) {
@@ -214,7 +222,7 @@ Array arange(Operand start, Operand stop, Operand step, std::optional<DType> dty
     for (const Array& end : {value_at(0), value_at(count - 1)})
       if (const Scalar value = convert(*scalar_value(end), first.dtype); !fits(value, chosen))
         fail("arange reaches {}, which does not fit in {}", detail::to_string(value), chosen);
-  return cast(value_at(iota(count, wide)), chosen);
+  return typed_by(cast(value_at(iota(count, wide)), chosen), given[0], dtype);
 }
 
 Array linspace(Operand start, Operand stop, Dim count, std::optional<DType> dtype) {
@@ -227,7 +235,7 @@ Array linspace(Operand start, Operand stop, Dim count, std::optional<DType> dtyp
   const Array steps = iota(count, f64, 0, shape_of(span).size() + 1),
               intervals = maximum(count - 1, 1);
   const Array values = where(steps == intervals, last, first + steps * (span / intervals));
-  return cast(is_floating(chosen) ? values : floor(values), chosen);
+  return typed_by(cast(is_floating(chosen) ? values : floor(values), chosen), ends[0], dtype);
 }
 
 Array eye(Dim size, std::optional<DType> dtype, Location location) {
@@ -239,7 +247,7 @@ Array eye(Dim rows, Dim columns, std::optional<DType> dtype, Location location) 
   const DType chosen = dtype.value_or(default_float());
   check_size({chosen, {rows, columns}});
   const Array row = iota(rows, position_dtype(rows), 0, 2);
-  return cast(row == iota(columns, position_dtype(columns)), chosen);
+  return noting_default(cast(row == iota(columns, position_dtype(columns)), chosen), dtype);
 }
 
 }  // namespace cotan

@@ -4,6 +4,8 @@
 #include "ops/named_sizes.hpp"
 #include "ops/selection.hpp"
 
+#include <cotan/detail/precision.hpp>
+
 #include <algorithm>
 #include <cmath>
 
@@ -232,6 +234,8 @@ Array update(const Array& array, std::span<const Index> indices, Combine combine
                                : spec.dtype == bool_ && given.dtype != bool_ && !given.weak)
     fail("storing {} in {} would lose part of each value. Convert one of them with astype", given,
          spec);
+  warn_if_default_meets(x, values);
+  warn_if_default_meets(values, x);
   const Resolved at(spec, indices, mode);
   const Array aligned = at.aligned(with_sizes("an update", adapt(values, spec.dtype), at.shape));
   return at.misses_all ? x : update_selection(x, at.selection, at.index_arrays, combine, aligned);
@@ -352,7 +356,8 @@ Array one_hot(Operand labels, Dim classes, std::optional<DType> dtype) {
   const DType common =
       itemsize(spec.dtype) == 8 ? i64 : promote_types(spec.dtype, position_dtype(classes));
   const Array column = expand_dims(cast(labels.array, common), -1);
-  return cast(column == iota(classes, common), dtype.value_or(default_float()));
+  return noting_default(cast(column == iota(classes, common), dtype.value_or(default_float())),
+                        dtype);
 }
 
 }  // namespace cotan

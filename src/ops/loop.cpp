@@ -31,26 +31,26 @@ ClosedGraph hoist_invariants(ClosedGraph body, std::span<const Spec> varying) {
     if (primitive.can_fail || primitive.lowering.is_opaque() || !params.regions.empty() ||
         params.payload)
       continue;
-    is_invariant[node.result] =
-        std::ranges::all_of(node.operands, [&](ValueId operand) { return is_invariant[operand]; });
-    if (is_invariant[node.result] && is_worth_hoisting(graph, node))
-      is_hoisted[hoisted.emplace_back(node.result)] = true;
+    if (!std::ranges::all_of(node.operands, [&](ValueId operand) { return is_invariant[operand]; }))
+      continue;
+    for (std::size_t i = 0; i < node.result_count; ++i) is_invariant[node.result_at(i)] = true;
+    if (is_worth_hoisting(graph, node)) is_hoisted[hoisted.emplace_back(node.result)] = true;
   }
   if (hoisted.empty()) return body;
 
+  const auto apply = [&](const Node& node) {
+    Arrays results = bind_node(graph, node, arrays_at(values, node.operands));
+    for (std::size_t i = 0; i < results.size(); ++i)
+      values[node.result_at(i)] = std::move(results[i]);
+  };
   const PerValue<bool> is_needed = needed_values(graph, hoisted);
   for (const Node& node : graph.nodes)
-    if (node.result_count == 1 && is_invariant[node.result] && is_needed[node.result])
-      values[node.result] = bind_node(graph, node, arrays_at(values, node.operands))[0];
+    if (node.result_count > 0 && is_invariant[node.result] && is_needed[node.result]) apply(node);
 
   return trace_function(varying, [&](std::span<const Array> inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
-    for (const Node& node : graph.nodes) {
-      if (node.result_count == 1 && is_hoisted[node.result]) continue;
-      Arrays results = bind_node(graph, node, arrays_at(values, node.operands));
-      for (std::size_t i = 0; i < results.size(); ++i)
-        values[node.result_at(i)] = std::move(results[i]);
-    }
+    for (const Node& node : graph.nodes)
+      if (node.result_count == 0 || !is_hoisted[node.result]) apply(node);
     return arrays_at(values, graph.outputs);
   });
 }

@@ -177,7 +177,10 @@ Recycler::Recycler(CallFrame& frame)
 }
 
 Recycler::~Recycler() {
-  std::ranges::move(frame_.tapes, std::back_inserter(spare_));
+  try {
+    std::ranges::move(frame_.tapes, std::back_inserter(spare_));
+  } catch (const std::bad_alloc&) {  // the rest are freed instead
+  }
   frame_.tapes.clear();
   std::ranges::sort(spare_, {}, &Buffer::capacity);
   per_thread<KeptTapes>() = {std::move(frame_.tapes), std::move(spare_)};

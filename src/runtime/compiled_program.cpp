@@ -6,6 +6,7 @@
 #include "compile/budget.hpp"
 #include "compile/pipeline.hpp"
 #include "core/counters.hpp"
+#include "core/debug.hpp"
 #include "core/error.hpp"
 #include "core/lru_cache.hpp"
 #include "core/machine.hpp"
@@ -136,6 +137,7 @@ void CompiledProgram::run_consuming(std::span<Array> inputs, const std::int64_t*
     outputs[output] = std::move(inputs[input]);
     node_of(outputs[output]).spec = outputs_[output].spec;
     node_of(outputs[output]).goes_anywhere = false;
+    node_of(outputs[output]).default_mark.reset();
   }
   execute(inputs, buffers, sizes, outputs);
 }
@@ -173,14 +175,18 @@ void CompiledProgram::run_on_buffers(void** buffers, const std::int64_t* sizes) 
 
 void CompiledProgram::run_with_workspace(loops::CallFrame& frame, void** buffers) const {
   std::optional<BorrowedWorkspace> workspace;
-  if (!workspace_.empty()) {
+  std::vector<Buffer> guarded;
+  void** block = buffers + program_.inputs + program_.outputs;
+  if (!workspace_.empty() && gpu_ == nullptr && guards_memory()) {
+    for (const SizeFormula& bytes : workspace_)
+      *block++ = guarded.emplace_back(bytes(frame.sizes)).data();
+  } else if (!workspace_.empty()) {
     const auto padded = [&](const SizeFormula& bytes) {
       return (Dim(bytes(frame.sizes)) + 63) / 64 * 64;
     };
     Dim total = 0;
     for (const SizeFormula& bytes : workspace_) total += padded(bytes);
     std::byte* next = workspace.emplace(total, has_loops_, gpu_).data();
-    void** block = buffers + program_.inputs + program_.outputs;
     for (const SizeFormula& bytes : workspace_)
       *block++ = std::exchange(next, next + padded(bytes).value());
   }

@@ -2,6 +2,7 @@
 #include "core/gpu.hpp"
 #include "core/lru_cache.hpp"
 #include "core/size_conditions.hpp"
+#include "graph/precision.hpp"
 #include "ops/branch.hpp"
 #include "runtime/compiled_program.hpp"
 #include "runtime/named_arguments.hpp"
@@ -59,6 +60,8 @@ class Traced {
   const std::vector<SizeCondition> conditions;
   std::optional<NamedInputs> named_inputs;  // if Tensors gave its sizes names
   bool has_foreign_effects = false;
+  std::vector<DefaultMark> result_marks;
+  bool had_marked_argument = false;  // from which those may have come
 
  private:
   struct Placed {
@@ -77,6 +80,11 @@ namespace {
 
 constexpr std::size_t cached_signatures = 1024;
 constexpr int traces_before_warning = 16;
+
+bool has_mark(std::span<const Array> arrays) {
+  return std::ranges::any_of(arrays,
+                             [](const Array& x) { return node_of(x).default_mark.has_value(); });
+}
 
 void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
   const JitArguments::End begin = position > 0 ? arguments.ends[position - 1] : JitArguments::End{},
@@ -104,7 +112,8 @@ class JitCache::State {
     SizeConditions conditions;
     detail::Trace trace(detail::Trace::Mode::staging);
     Arrays inputs;
-    for (const Array& leaf : arguments.leaves) inputs.push_back(trace.add_input(spec_of(leaf)));
+    for (const Array& leaf : arguments.leaves)
+      inputs.push_back(marked_like(trace.add_input(spec_of(leaf)), leaf));
     JitResult result = [&] {
       const TracedByScope scope("jit", location);
       return function(inputs);
@@ -114,6 +123,9 @@ class JitCache::State {
     auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton),
                                            conditions.list);
     traced->has_foreign_effects = foreign_effects_bound != effects_before;
+    for (const Array& leaf : result.leaves)
+      traced->result_marks.push_back(node_of(leaf).default_mark);
+    traced->had_marked_argument = has_mark(arguments.leaves);
 
     // A captured value of an outer trace means nothing to a later call.
     if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
@@ -199,6 +211,7 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   if (!traced || !traced->named_inputs) traced = find(false);
 
   if (traced->has_foreign_effects) ++foreign_effects_bound;
+  const bool marks_results = !traced->had_marked_argument || has_mark(inputs);
   inputs.append(traced->captures);
   const CompiledProgram* compiled = nullptr;
   if (runs_now && std::ranges::all_of(traced->captures, is_stored))
@@ -220,6 +233,9 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     assume_all(traced->conditions);
     result.leaves.append(detail::call(traced->graph, inputs));
   }
+  for (std::size_t i = 0; i < result.leaves.size(); ++i)
+    if (marks_results && traced->result_marks[i])
+      result.leaves[i] = with_mark(std::move(result.leaves[i]), traced->result_marks[i]);
   return result;
 }
 

@@ -1,5 +1,7 @@
 #include "transforms/boundary.hpp"
 
+#include "graph/precision.hpp"
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -143,9 +145,11 @@ Arrays TreeType::conform_tangents(std::string_view op, std::string_view name, An
 }
 
 Arrays UserFunction::operator()(std::span<const Array> leaves) const {
+  Arrays marked = leaves_of(arguments_);
+  for (std::size_t i = 0; i < marked.size(); ++i) marked[i] = marked_like(leaves[i], marked[i]);
   {
     const TracedByScope scope(op_, location_);
-    results_ = function_(with_leaves(arguments_, leaves));
+    results_ = function_(with_leaves(arguments_, marked));
   }
   for (std::size_t i = 0; i < results_.size(); ++i)
     require_leaves(op_, result_name(results_, i), results_[i]);

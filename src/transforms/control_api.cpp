@@ -38,7 +38,7 @@ AnyTree choose(std::string_view op, const Array& index, std::size_t count, Branc
   for (std::size_t b = 0; b < count; ++b) {
     const auto branch = [&](const Trees&) { return Trees{branches(b)}; };
     const UserFunction function(op, branch, {}, location);
-    graphs.push_back(trace_function({}, function));
+    graphs.push_back(trace_function(no_inputs, function));
     results.push_back(function.results()[0]);
   }
 

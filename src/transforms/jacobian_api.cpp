@@ -127,7 +127,7 @@ Derivatives by_rows(TracedFunction f, Span primals) {
 }
 
 Derivatives by_fewer(TracedFunction f, Span primals) {
-  const ClosedGraph traced = trace_function(specs_of(primals), f);
+  const ClosedGraph traced = trace_function(primals, f);
   Dim outputs = 0;
   for (const ValueId output : traced.graph.outputs)
     outputs += traced.graph.spec(output).shape.count();

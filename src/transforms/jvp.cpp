@@ -133,12 +133,12 @@ Linearized linearize_region(const Graph& graph, const Flags& has_tangent) {
 Dual push_forward(TracedFunction f, std::span<const Array> primals,
                   std::span<const Array> tangents) {
   if (!is_staging()) return run(f, primals, tangents, forward_mode);
-  return differentiate(trace_function(specs_of(primals), f), primals, tangents, forward_mode);
+  return differentiate(trace_function(primals, f), primals, tangents, forward_mode);
 }
 
 Linearization::Linearization(TracedFunction f, std::span<const Array> primals) {
   const std::optional<ClosedGraph> function =
-      is_staging() ? std::optional(trace_function(specs_of(primals), f)) : std::nullopt;
+      is_staging() ? std::optional(trace_function(primals, f)) : std::nullopt;
   Trace linear(Trace::Mode::linear);
   Arrays tangents, non_zero;
   for (const Array& primal : primals) tangents.push_back(linear.add_input(spec_of(primal)));

@@ -2,8 +2,8 @@
 // longer run, or to repeat one program:
 //   COTAN_TEST_PROGRAMS=5000 COTAN_TEST_SEED=1000 compile_tests --gtest_filter='RandomControl.*'
 #include "compile/random_control.hpp"
-#include "compile/setting.hpp"
 #include "support/inspect.hpp"
+#include "support/setting.hpp"
 
 #include <set>
 

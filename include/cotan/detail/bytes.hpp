@@ -14,6 +14,10 @@ inline constexpr std::size_t staged_bytes = std::size_t{4} << 20;
 Array array_from_bytes(const Spec& spec, FunctionRef<void(std::span<std::byte>)> fill,
                        std::size_t piece_size = staged_bytes);
 
+/// Whether arrays of that many bytes in all could be made on the default device now. A GPU is not
+/// asked, as it refuses what it lacks where the host would promise it.
+bool has_room_for_arrays(std::size_t bytes);
+
 /// The row-major bytes of an array whose value is known. A weak scalar takes its default dtype.
 class ArrayBytes {
  public:

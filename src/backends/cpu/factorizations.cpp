@@ -225,12 +225,14 @@ class Factorizer {
   }
 
   // Calls `routine(work, size, integers)` to ask how much room it wants, and again to do its job.
-  static void with_workspace(int integer_count, FunctionRef<void(T*, int, int*)> routine) {
+  // Its answer may overflow, so it gets at least `least`.
+  static void with_workspace(int least, int integer_count,
+                             FunctionRef<void(T*, int, int*)> routine) {
     T wanted = 0;
     int wanted_integers = 0;
     routine(&wanted, -1, &wanted_integers);
     const auto size = static_cast<int>(  // as a float, it may have been rounded down
-        std::min<double>(INT_MAX, 1 + double{wanted} * (1 + 0x1p-22)));
+        std::clamp<double>(1 + double{wanted} * (1 + 0x1p-22), least, INT_MAX));
     Buffer& scratch = per_thread<FactorScratch>();
     scratch.reserve(size * sizeof(T) + integer_count * sizeof(int));
     T* const work = reinterpret_cast<T*>(scratch.data());
@@ -239,11 +241,11 @@ class Factorizer {
 
   void qr(T* a, T* tau, T* q) const {
     int info = 0;
-    with_workspace(0, [&](T* work, int size, int*) {
+    with_workspace(columns_, 0, [&](T* work, int size, int*) {
       lapack_.geqrf(rows_, columns_, a, rows_, tau, work, size, info);
     });
     std::copy_n(a, Size{rows_} * shorter_, q);
-    with_workspace(0, [&](T* work, int size, int*) {
+    with_workspace(static_cast<int>(routine_.left_columns), 0, [&](T* work, int size, int*) {
       lapack_.orgqr(rows_, static_cast<int>(routine_.left_columns), shorter_, q, rows_, tau, work,
                     size, info);
     });
@@ -251,7 +253,7 @@ class Factorizer {
 
   void eigh(T* a, T* values, int& status) const {
     const int integer_count = 3 + 5 * rows_;
-    with_workspace(integer_count, [&](T* work, int size, int* integers) {
+    with_workspace(1, integer_count, [&](T* work, int size, int* integers) {
       lapack_.syevd(routine_.wants_vectors ? "V" : "N", "L", rows_, a, rows_, values, work, size,
                     integers, integer_count, status, 1, 1);
     });
@@ -259,7 +261,7 @@ class Factorizer {
 
   void svd(T* a, T* values, T* u, T* vt, int& status) const {
     const char* job = !routine_.wants_vectors ? "N" : routine_.left_columns == rows_ ? "A" : "S";
-    with_workspace(8 * columns_, [&](T* work, int size, int* integers) {
+    with_workspace(1, 8 * columns_, [&](T* work, int size, int* integers) {
       lapack_.gesdd(job, rows_, columns_, a, rows_, values, u, rows_, vt, columns_, work, size,
                     integers, status, 1);
     });
@@ -291,7 +293,8 @@ void run_batch(const MatrixRoutine& routine, loops::CallFrame& frame) {
 
 void run_on_lapack(const MatrixRoutine& routine, loops::CallFrame& frame) {
   const Size longer = std::max(routine.rows, routine.columns);
-  const bool has_square_workspace = routine.kind == Kind::eigh || routine.kind == Kind::svd;
+  const bool has_square_workspace =
+      routine.wants_vectors && (routine.kind == Kind::eigh || routine.kind == Kind::svd);
   if ((has_square_workspace ? routine.columns * (longer + 4 * routine.columns) : longer) > INT_MAX)
     fail("a {} by {} matrix is too large for LAPACK, which counts in 32 bits", routine.rows,
          routine.columns);

@@ -173,7 +173,11 @@ class Activation {
   Activation(const Activation&) = delete;
   Activation& operator=(const Activation&) = delete;
   ~Activation() {
-    if (frame_ != small_frame_) per_thread<KeptFrames>().push_back(std::move(large_frame_));
+    if (frame_ == small_frame_) return;
+    try {
+      per_thread<KeptFrames>().push_back(std::move(large_frame_));
+    } catch (const std::bad_alloc&) {  // it is freed instead
+    }
   }
 
   // Parameters take the first slots.

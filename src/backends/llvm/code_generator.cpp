@@ -2,6 +2,8 @@
 
 #include "core/debug.hpp"
 
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Target/TargetMachine.h>
@@ -35,6 +37,17 @@ class CodeGenerator {
   llvm::legacy::PassManager passes_;
 };
 
+// For AVX, LLVM 19's fast selector folds the load of a scalar into a blend, which reads 16 bytes
+// and may cross the end of a buffer. It folds no volatile load.
+void keep_loads_out_of_blends(llvm::Module& module) {
+  for (llvm::Function& function : module)
+    for (llvm::Instruction& instruction : llvm::instructions(function))
+      if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+          load != nullptr && load->hasOneUse() &&
+          llvm::isa<llvm::SelectInst, llvm::BitCastInst>(load->user_back()))
+        load->setVolatile(true);
+}
+
 struct IdleGenerators {
   std::mutex mutex;
   std::multimap<std::pair<Isa, llvm::CodeGenOptLevel>, std::unique_ptr<CodeGenerator>> by_kind;
@@ -57,6 +70,7 @@ llvm::orc::JITTargetMachineBuilder describe_machine(Isa isa) {
 ObjectFile object_file_of(llvm::Module& module, Isa isa, llvm::CodeGenOptLevel effort) {
   static auto* const idle = new IdleGenerators;  // outlives jitted functions that are globals
   if (should_verify() && llvm::verifyModule(module, &llvm::errs())) bug("the LLVM IR is not valid");
+  if (effort == llvm::CodeGenOptLevel::None) keep_loads_out_of_blends(module);
   const std::pair kind{std::min(isa, host_isa()), effort};
 
   std::unique_lock lock(idle->mutex);

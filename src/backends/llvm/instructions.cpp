@@ -123,7 +123,13 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
     case Op::add: return CreateFAdd(a, b);
     case Op::subtract: return CreateFSub(a, b);
     case Op::multiply: return CreateFMul(a, b);
-    case Op::divide: return CreateFDiv(a, b);
+    case Op::divide: {
+      // LLVM 19 takes a lane that divides a known zero by a known zero, as an unused one does, to
+      // be zero, and then drops the mask that hides its NaN. The fence is no instruction.
+      Value* quotient = CreateFDiv(a, b);
+      if (!a->getType()->isVectorTy() || llvm::isa<llvm::Constant>(quotient)) return quotient;
+      return CreateArithmeticFence(quotient, quotient->getType());
+    }
     case Op::multiply_add:
       if (!target_.has_fma()) return CreateFAdd(CreateFMul(a, b), in[2]);
       return CreateIntrinsic(Intrinsic::fma, {a->getType()}, in);
@@ -148,6 +154,8 @@ Value* InstructionBuilder::float_op(Op op, ArrayRef<Value*> in) {
     case Op::min:
     case Op::max: {
       const auto* bound = llvm::dyn_cast<llvm::Constant>(b);
+      // Of a vector, `isNaN` says only whether every lane is.
+      if (bound != nullptr && b->getType()->isVectorTy()) bound = bound->getSplatValue();
       // Against a constant, one comparison will do, which NaN in `a` fails. The strict one is a
       // single instruction on x86, but would let -0 through a bound of 0.
       if (bound != nullptr && !bound->isNaN() && !bound->isZeroValue())

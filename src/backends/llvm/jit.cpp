@@ -4,6 +4,7 @@
 #include "backends/llvm/emit.hpp"
 #include "backends/native.hpp"
 #include "backends/x86/assemble.hpp"
+#include "core/error.hpp"
 #include "core/thread_pool.hpp"
 
 #include <cotan/threads.hpp>
@@ -59,6 +60,16 @@ std::vector<Batch> share_out(const ProgramSource& source, std::size_t threads) {
     lightest.cost += cost;
   }
   return batches;
+}
+
+// LLVM aborts where an allocation fails, so it starts only with room to spare.
+void require_room_to_compile(const loops::Program& program) {
+  constexpr std::size_t to_start = 32 << 20, per_instruction = 512;
+  std::size_t instructions = program.host.instrs.size();
+  for (const loops::Function& kernel : program.kernels)
+    if (kernel.spills == 0) instructions += kernel.instrs.size();
+  if (const std::size_t bytes = to_start + per_instruction * instructions; !has_room_for(bytes))
+    fail("out of memory: compiling this program may take {} MiB more than is in use", bytes >> 20);
 }
 
 class Jit {
@@ -154,6 +165,7 @@ class NativeCode final : public loops::Runnable {
     for (const loops::Function& kernel : program.kernels)
       addresses_.push_back(kernel.spills > 0 ? assembled_.emplace_back(kernel).code().data()
                                              : nullptr);
+    require_room_to_compile(program);
     code_ = Jit::get().compile({program, {}, target, addresses_});
   }
   ~NativeCode() override { Jit::get().release(std::move(code_.memory)); }

@@ -19,6 +19,8 @@ bool holds(int (*query)(int*)) {
   return flag != 0;
 }
 
+pid_t starter = 0;  // a forked child must not stop its parent's MPI
+
 // Made once MPI runs, and never destroyed.
 class Process {
  public:
@@ -29,7 +31,8 @@ class Process {
 
   std::mutex mutex;
   const bool is_for_any_thread = thread_level() >= MPI_THREAD_SERIALIZED;
-  Courier courier{is_for_any_thread};
+  // A program that fails leaves its sums under way, while a user's own calls of MPI go on.
+  Courier courier{starter != 0 ? is_for_any_thread : thread_level() == MPI_THREAD_MULTIPLE};
 
   Communicator adopt(MPI_Comm communicator) {
     auto* const group = new Group(communicator);
@@ -66,11 +69,13 @@ class Process {
   std::vector<Link*> links_;
 };
 
-pid_t starter = 0;  // a forked child must not stop its parent's MPI
-
 void stop_mpi(int status, void* /*unused*/) {
   int rank = 0, size = 1;
   if (getpid() != starter || holds(MPI_Finalized)) return;
+  try {
+    if (status == 0) const Turn waits_for_the_courier;
+  } catch (const std::exception&) {  // the failure of a sum that nobody asked for
+  }
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (status == 0 || size == 1) return (void)MPI_Finalize();
@@ -153,6 +158,8 @@ Communicator world(Location location) {
   const CallSite site(location);
   static const Communicator all = [] {
     if (!holds(MPI_Initialized)) {
+      if (gettid() != getpid())  // which is where it will be stopped
+        throw Error("the first call of world() starts MPI, so it must be on the main thread");
       int level = 0;
       require_success(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level));
       starter = getpid();

@@ -68,6 +68,8 @@ std::optional<Reading> read_number(std::string_view cell, char decimal) {
 
 // Such a column would pass for a factor, with a level for each amount.
 bool is_decorated_number(std::string_view cell) {
+  constexpr std::size_t longest_amount = 100;
+  if (cell.size() > longest_amount) return false;
   std::string bare(cell);
   for (const std::string_view sign : {"%", "$", "€", "£", "¥", "(", ")", " ", "\u00a0", "="})
     for (std::size_t at = 0; (at = bare.find(sign)) != bare.npos;) bare.erase(at, sign.size());

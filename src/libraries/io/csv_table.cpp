@@ -29,6 +29,7 @@ struct Record {
     return fields.size() - static_cast<std::size_t>(std::ranges::count(fields, std::string_view()));
   }
   [[nodiscard]] bool is_comment() const {
+    if (is_quoted && filled() > 1) return false;
     return fields[0].starts_with("# ") || (fields[0].starts_with('#') && filled() == 1);
   }
   [[nodiscard]] bool holds_only_numbers() const {
@@ -189,6 +190,9 @@ CsvTable find_table(std::string& text, const io::CsvOptions& options) {
       refuse("line {} has {} field{}, and the header on line {} has {}", record.line,
              record.fields.size(), record.fields.size() == 1 ? "" : "s", dialect.header_line,
              width);
+    if (width * table.lines.size() > 16 * text.size())
+      refuse("the header on line {} has {} fields, and most of them have no name and no data",
+             dialect.header_line, width);
     record.fields.resize(width);
     for (std::size_t i = 0; i < width; ++i) table.columns[i].push_back(record.fields[i]);
     table.lines.push_back(record.line);

@@ -1,5 +1,6 @@
 // Chooses a format, and names the file in whatever goes wrong.
 #include "libraries/io/columns.hpp"
+#include "libraries/io/elements.hpp"
 #include "libraries/io/refusal.hpp"
 
 #include <cotan/io.hpp>
@@ -49,9 +50,13 @@ std::unique_ptr<Archive> open_any(const path& name) {
   return extension == ".json" ? open_json(file) : open_by_contents(std::move(file));
 }
 
-std::map<std::string, Array> load_each(const io::Reader& reader) {
+std::map<std::string, Array> load_each(const io::Reader& reader, const path& file) {
   const std::vector<std::string> names = reader.names();
-  for (const std::string& name : names) (void)reader.spec(name);  // a bad header comes out first
+  std::uint64_t total = 0;
+  for (const std::string& name : names)  // a bad header comes out first
+    total = std::min(total + bytes_in(reader.spec(name)), std::uint64_t{1} << 62);
+  if (!has_room_for_arrays(total))
+    fail("load", file, fmt::format("out of memory: its arrays take {} bytes together", total));
   std::map<std::string, Array> arrays;
   for (const std::string& name : names) arrays.emplace(name, reader.load(name));
   return arrays;
@@ -187,13 +192,13 @@ Array load(const std::filesystem::path& path, std::string_view name, Location lo
 
 std::map<std::string, Array> load_all(const std::filesystem::path& path, Location location) {
   const CallSite site(location);
-  return load_each(Reader(path));
+  return load_each(Reader(path), path);
 }
 
 std::map<std::string, Array> load_all(const std::filesystem::path& path, const CsvOptions& options,
                                       Location location) {
   const CallSite site(location);
-  return load_each(Reader(path, options));
+  return load_each(Reader(path, options), path);
 }
 
 void save(const std::filesystem::path& path,

@@ -191,6 +191,8 @@ class NpzFile final : public Archive {
     const zip_stat_t& entry = entries_[number];
     const MemberStream stream(zip_, entry);
     const Layout layout = read_npy_header(stream, entry.size);
+    if (!has_room_for_arrays(entry.size))
+      refuse("out of memory: it takes {} bytes once it is read", entry.size);
     if (entry.size > believed_bytes && entry.size / believed_ratio > entry.comp_size)
       MemberStream(zip_, entry).finish();
     Array array = read_elements(layout, stream);

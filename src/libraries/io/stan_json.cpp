@@ -11,6 +11,8 @@
 namespace cotan::detail::files {
 namespace {
 
+constexpr std::size_t longest_json_name = 1024;  // with those of the objects around it
+
 // Stan and Python write NaN and the infinities bare, which JSON does not allow.
 std::string with_words_quoted(std::string_view text) {
   std::string quoted;
@@ -43,7 +45,12 @@ class DataParser final : public nlohmann::json::json_sax_t {
     keys_.emplace_back();
     return true;
   }
-  bool key(std::string& text) override { return keys_.back() = std::move(text), true; }
+  bool key(std::string& text) override {
+    keys_.back() = std::move(text);
+    if (name().size() > longest_json_name)
+      refuse("the name {} has more than {} bytes", in_quotes(name(), 40), longest_json_name);
+    return true;
+  }
   bool end_object() override { return keys_.pop_back(), true; }
 
   bool start_array(std::size_t /*size*/) override {

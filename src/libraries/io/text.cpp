@@ -31,7 +31,9 @@ std::string as_utf8(std::string bytes) {
     if (auto text = converted(bytes, "UTF-16")) return std::move(*text);
     refuse("it starts as UTF-16, and is not that to its end");
   }
-  while (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  std::size_t marks = 0;
+  while (bytes.compare(marks, 3, "\xef\xbb\xbf") == 0) marks += 3;
+  bytes.erase(0, marks);
   for (const char* encoding : {"UTF-8", "WINDOWS-1252"})
     if (auto text = converted(bytes, encoding)) return std::move(*text);
   refuse("its text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8");

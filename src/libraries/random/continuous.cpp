@@ -21,7 +21,10 @@ class Call {
  public:
   Call(const std::string& op, Location location, std::optional<DType> dtype, const Key& key,
        const Shape& shape, std::initializer_list<Array> parameters = {})
-      : site_(location), result_(float_dtype(op, dtype)), key_(beside(key, parameters)) {
+      : site_(location),
+        asked_(dtype),
+        result_(float_dtype(op, dtype)),
+        key_(beside(key, parameters)) {
     for (const Array& x : parameters) shape_ = broadcast_shapes(shape_, x.shape());
     shape_ = shape_of_draws(op, shape, shape_);
   }
@@ -37,10 +40,13 @@ class Call {
   Array log_gamma(const Key& key, const Array& a) const {
     return detail::draw_log_gamma(seeds(key), a.astype(dtype()));
   }
-  Array give(const Array& draws) const { return draws.astype(result_); }
+  Array give(const Array& draws) const {
+    return detail::noting_default(draws.astype(result_), asked_);
+  }
 
  private:
   CallSite site_;
+  std::optional<DType> asked_;
   DType result_;
   Key key_;
   Shape shape_;
@@ -128,7 +134,7 @@ Array multivariate_normal(const Key& key, Operand mean, Operand cov, const Shape
       linalg::cholesky(spread.dtype() == f64 ? spread : spread.astype(working)).astype(working);
   const Array offsets = spread.ndim() == 2 ? matmul(z, matrix_transpose(factor))
                                            : squeeze(matmul(factor, expand_dims(z, -1)), -1);
-  return (centre.astype(working) + offsets).astype(result);
+  return detail::noting_default((centre.astype(working) + offsets).astype(result), dtype);
 }
 
 Array gamma(const Key& key, Operand a, const Shape& shape, std::optional<DType> dtype) {

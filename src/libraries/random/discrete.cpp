@@ -158,8 +158,9 @@ Array binomial(const Key& key, Operand n, Operand p, const Shape& shape,
   const DType result = float_dtype("binomial", dtype);
   const Shape whole =
       shape_of_draws("binomial", shape, broadcast_shapes(n.array.shape(), p.array.shape()));
-  return detail::draw_binomial(bits(beside(key, {n.array, p.array}), whole, u64), n.array, p.array)
-      .astype(result);
+  const Array seeds = bits(beside(key, {n.array, p.array}), whole, u64);
+  return detail::noting_default(detail::draw_binomial(seeds, n.array, p.array).astype(result),
+                                dtype);
 }
 
 // The largest of the logits, each plus a Gumbel draw.

@@ -1,6 +1,7 @@
 // What the samplers share.
 #pragma once
 
+#include <cotan/detail/precision.hpp>
 #include <cotan/random.hpp>
 
 namespace cotan::random {

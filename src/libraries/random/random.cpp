@@ -114,7 +114,9 @@ Array uniform(const Key& key, const Shape& shape, const UniformOptions& options,
   const Array low = options.minval.astype(dtype), high = options.maxval.astype(dtype);
   const Array span = high - low;
   // Broadcasting only checks a shape here, and a scalar would take its own device along.
-  return maximum(unit * (span.ndim() == 0 ? span : broadcast_to(span, shape)) + low, low);
+  return detail::noting_default(
+      maximum(unit * (span.ndim() == 0 ? span : broadcast_to(span, shape)) + low, low),
+      options.dtype);
 }
 
 Array uniform(const Key& key, const Shape& shape, DType dtype, Location location) {
@@ -126,7 +128,7 @@ Array normal(const Key& key, const Shape& shape, std::optional<DType> dtype, Loc
   // A half's own few uniform values would cut the tails short.
   const DType result = float_dtype("normal", dtype), working = working_dtype(result);
   const Array u = uniform(key, shape, {.dtype = working, .minval = epsilon_of(working) / 2 - 1});
-  return (std::numbers::sqrt2 * erfinv(u)).astype(result);
+  return detail::noting_default((std::numbers::sqrt2 * erfinv(u)).astype(result), dtype);
 }
 
 Array permutation(const Key& key, Operand x, std::int64_t axis) {

@@ -2,6 +2,7 @@
 #include "ops/composed/composed.hpp"
 
 #include <cotan/assemble.hpp>
+#include <cotan/detail/precision.hpp>
 #include <cotan/matrices.hpp>
 #include <cotan/products.hpp>
 #include <cotan/search.hpp>
@@ -102,7 +103,8 @@ void require_matrices_and_vectors(std::string_view op, In matrices, In vectors) 
 
 Array tri(Dim rows, Dim columns, std::int64_t k, std::optional<DType> dtype, Location location) {
   const CallSite site(location);
-  return cast(diagonal_numbers(rows, columns, k) <= k, dtype.value_or(default_float()));
+  return noting_default(
+      cast(diagonal_numbers(rows, columns, k) <= k, dtype.value_or(default_float())), dtype);
 }
 
 Array tril(Operand x, std::int64_t k) { return triangle("tril", x, less_equal, k); }

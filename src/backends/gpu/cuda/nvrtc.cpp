@@ -106,10 +106,12 @@ class Compiler {
     int nearest = 0;
     for (const int known : all)
       if (known <= architecture && known > nearest) nearest = known;
+    if (architecture < 60)  // which has no atomic sum of f64
+      fail("cotan needs a device of sm_60 or later, and this one is sm_{}", architecture);
     if (nearest == 0)
       fail(
           "the NVRTC of CUDA {}.{} cannot compile for a device as old as sm_{}. The toolkit of "
-          "CUDA 12 goes back to sm_50",
+          "CUDA 12 can",
           major_, minor_, architecture);
     return nearest;
   }

@@ -8,6 +8,11 @@
 namespace cotan::detail::nvidia {
 namespace {
 
+[[noreturn]] void fail_on_size(const MatrixRoutine& routine) {
+  fail("a {} by {} matrix is too large for cuSOLVER, which counts in 32 bits", routine.rows,
+       routine.columns);
+}
+
 template <class T, class Single, class Double>
 const auto& in_precision(const Single& single, const Double& twice) {
   if constexpr (std::is_same_v<T, float>)
@@ -47,7 +52,7 @@ class Factorizations {
     COTAN_ROUTINE(geqrf_bufferSize)(handle_, m_, n_, matrix(0), m_, &size_);
     COTAN_ROUTINE(orgqr_bufferSize)(handle_, m_, q_columns, k_, left(0), m_, values(0),
                                     &size_for_q);
-    size_ = std::max(size_, size_for_q);
+    size_ = size_for_q < 0 ? size_for_q : std::max(size_, size_for_q);
     T* const work = take_workspace();
     for (std::int64_t i = 0; i < routine_.batch; ++i) {
       COTAN_ROUTINE(geqrf)(handle_, m_, n_, matrix(i), m_, values(i), work, size_, status(i));
@@ -79,7 +84,10 @@ class Factorizations {
   }
 
  private:
-  T* take_workspace() { return static_cast<T*>(workspace_(sizeof(T) * std::max(size_, 1))); }
+  T* take_workspace() {
+    if (size_ < 0) fail_on_size(routine_);  // its query overflowed
+    return static_cast<T*>(workspace_(sizeof(T) * std::max(size_, 1)));
+  }
 
   T* matrix(std::int64_t i) const { return static_cast<T*>(routine_.matrix) + i * m_ * n_; }
   T* left(std::int64_t i) const {
@@ -133,8 +141,7 @@ void Solver::open(StreamHandle stream) {
 void Solver::factorize(const MatrixRoutine& routine, Driver::Workspace workspace) {
   // A workspace is a few times as large as its matrix.
   if (routine.rows * std::max(routine.columns, routine.left_columns) > INT_MAX / 8)
-    fail("a {} by {} matrix is too large for cuSOLVER, which counts in 32 bits", routine.rows,
-         routine.columns);
+    fail_on_size(routine);
   const Context::Current current(context_);  // before the lock, which a fork may have left held
   const std::lock_guard lock(mutex_);
   if (!is_open_) open(current.stream());

@@ -20,6 +20,9 @@
 #define COTAN_OPENCL_CONSTANTS(X)                                  \
   X(all_devices, CL_DEVICE_TYPE_ALL, 0xFFFFFFFF)                   \
   X(device_most_threads, CL_DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)    \
+  X(device_type, CL_DEVICE_TYPE, 0x1000)                           \
+  X(processor_type, CL_DEVICE_TYPE_CPU, 1 << 1)                    \
+  X(device_largest_block, CL_DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)    \
   X(device_parameter_bytes, CL_DEVICE_MAX_PARAMETER_SIZE, 0x1017)  \
   X(device_f32_features, CL_DEVICE_SINGLE_FP_CONFIG, 0x101B)       \
   X(device_memory, CL_DEVICE_GLOBAL_MEM_SIZE, 0x101F)              \

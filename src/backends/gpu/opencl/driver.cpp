@@ -123,12 +123,15 @@ FoundDrivers find_drivers(const Api& api) {
       found.why_none = fmt::format("{} lacks {}, which cotan needs", name, lacking);
       continue;
     }
+    // On a GPU, a kernel's registers may allow it fewer threads than the device's limit.
+    const bool is_processor = (device_fact<Mask>(api, device, device_type) & processor_type) != 0;
     DriverTraits traits{
         DeviceKind::opencl,
         static_cast<int>(found.drivers.size()),
         name,
         device_fact<std::uint64_t>(api, device, device_memory),
-        static_cast<int>(std::min<Size>(1024, device_fact<Size>(api, device, device_most_threads))),
+        static_cast<int>(std::min<Size>(is_processor ? 1024 : least_threads,
+                                        device_fact<Size>(api, device, device_most_threads))),
         device_fact<Size>(api, device, device_parameter_bytes) / sizeof(std::uint64_t)};
     found.drivers.push_back(std::make_unique<OpenClDriver>(std::move(traits), api, device));
   }

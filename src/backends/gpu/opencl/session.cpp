@@ -79,6 +79,10 @@ std::unique_lock<std::mutex> Session::take_turn() {
 
 void* Session::allocate(std::size_t bytes) {
   const std::unique_lock lock = take_turn();
+  if (const auto most = device_fact<std::uint64_t>(api, device_, device_largest_block);
+      bytes > most)
+    fail("out of memory: a block of {} bytes does not fit, as this OpenCL device allows {} in one",
+         bytes, most);
   void* block = api.clSVMAlloc(context_, read_and_write, bytes, alignment);
   if (block != nullptr) blocks_.push_back(block);
   return block;
@@ -86,6 +90,7 @@ void* Session::allocate(std::size_t bytes) {
 
 void Session::free(void* block) {
   const std::unique_lock lock = take_turn();
+  api.clFinish(queue_);  // another thread's launch may have listed it
   std::erase(blocks_, block);
   api.clSVMFree(context_, block);
 }

@@ -46,7 +46,8 @@ Block block_of(const std::string& name, const Array& draws) {
 
 std::vector<Block> blocks_of(const Chains& chains) {
   Chains::Stats stats = chains.stats();
-  stats.try_emplace("log_density", zeros({chains.chain_count(), chains.draw_count()}, f64));
+  for (const char* name : {"log_density", "tree_depth", "divergent"})  // CmdStanPy needs these
+    stats.try_emplace(name, zeros({chains.chain_count(), chains.draw_count()}, f64));
   std::vector<Block> blocks;
   std::map<std::string, std::string> owners;
   const auto add = [&](const std::string& name, const std::string& column, const Array& draws) {
@@ -127,6 +128,11 @@ ChainText read_chain(const path& file) {
     const std::vector<std::string_view> fields = split_at(line, ',');
     if (chain.header.empty()) {
       chain.header.assign(fields.begin(), fields.end());
+      // The parts of a complex number, and the tuples in an array, are each read as a scalar.
+      for (std::string& name : chain.header)
+        if (name.ends_with(".real") || name.ends_with(".imag") ||
+            name.find(':', name.find('.')) != name.npos)
+          std::ranges::replace(name, '.', '_');
       continue;
     }
     if (fields.size() != chain.header.size())
