@@ -79,13 +79,16 @@ TEST(Threads, ShareAJittedFunctionButNoTracingState) {
   std::latch start(thread_count);
   const auto work = [&](int k) {
     const auto energy = [k](const Arrays& xs) { return k * sum(xs[0] * xs[0]); };
-    const Function gradient = [&](const Arrays& xs) { return gradients(energy, xs); };
+    const Function gradient = [&](const Arrays& xs) {
+      return Arrays{gradients(energy, xs)[0],
+                    jacfwd([&](const Array& y) { return energy({y}); })(xs[0])};
+    };
     const Host expected = list({2.0 * k, 4.0 * k});
     start.arrive_and_wait();
     for (int i = 0; i < 1000; ++i) {
       ASSERT_TRUE(matches(to_host(shared(x)), list({2, 3})));
       const Arrays slopes = i % 100 == 0 ? jit_native.run(gradient, {x}) : gradient({x});
-      ASSERT_TRUE(matches(to_host(slopes[0]), expected));
+      for (const Array& found : slopes) ASSERT_TRUE(matches(to_host(found), expected));
     }
   };
   std::vector<std::jthread> threads;

@@ -75,7 +75,7 @@ TEST(Memory, AnArrayCapturedByAScanGoesWithItsFunction) {
   GTEST_SKIP() << "the sanitizer holds on to freed memory";
 #endif
   double early = 0;
-  for (int round = 0; round < 60; ++round) {  // a leak would be 400 MB
+  for (int round = 1; round <= (is_thorough() ? 1000 : 60); ++round) {
     const Array table = full({1 << 20}, round, f64);
     const auto total = jit([&](Array positions) {
       return scan([&](Array sum, Array i) { return std::pair{sum + table(i), none}; }, 0.0,
@@ -83,9 +83,9 @@ TEST(Memory, AnArrayCapturedByAScanGoesWithItsFunction) {
           .first;
     });
     EXPECT_EQ(total(arange(3)).item<double>(), 3 * round);
-    if (round == 10) early = resident_megabytes();
+    if (round <= 10) early = resident_megabytes();
+    ASSERT_LT(resident_megabytes() - early, 100) << "in round " << round;
   }
-  EXPECT_LT(resident_megabytes() - early, 100);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // Values that careless rewrites, summation orders or machine instructions get wrong.
 #include "edge_cases/checks.hpp"
 
+#include <cotan/nn.hpp>
+
 #include <cmath>
 
 namespace cotan::test {
@@ -77,6 +79,8 @@ TEST(Floats, SinesOfHugeAngles) {
   check_elements(OP(sin(a)), {number(0x1p80)}, number(-0.8582954304350271));
   check(OP(sin(a)), {long_list(1, 0x1p35, {21, 130}, f32)},
         long_list(std::sin(1.0), -0.64443035, {21, 130}, f32));
+  check(OP(cos(a)), {long_list(1, 0x1p35, {21, 130}, f32)},
+        long_list(std::cos(1.0), -0.76466301, {21, 130}, f32));
   check(OP(sin(a)), {long_list(1, 0x1p80, {21, 130})},
         long_list(std::sin(1.0), -0.8582954304350271, {21, 130}));
 }
@@ -131,6 +135,9 @@ TEST(Sums, VarianceSurvivesALargeMean) {
     check(OP(var(a)), {tiled(x, length)}, number(1.25, f32), {.narrow = 1e-5});
     check(layer_norm, {tiled(x, length)}, tiled(normalised, length), {.narrow = 1e-5});
   }
+  const nn::LayerNorm<4> layer;
+  check([&](Array a, Array, Array) { return device_put(layer, a.device())(a); }, {x}, normalised,
+        {.narrow = 1e-5});
 }
 
 TEST(Integers, DivisionNeverTraps) {
@@ -163,6 +170,7 @@ TEST(Indices, ANegativeOneWrapsOnce) {
   const Host x = list({10, 20, 30}), indices = list({-1, 0}, i32);
   check(OP(a({-1, 0})), {x}, list({30, 10}));
   check(OP(a(b)), {x, indices}, list({30, 10}));
+  check(slope(OP(a(b))), {x, indices}, list({1, 0, 1}));
   check(OP(a(b)), {x, tiled(indices, long_size)}, tiled(list({30, 10}), long_size));
 }
 
@@ -193,6 +201,8 @@ TEST(Indices, AModeSaysWhatOneOutOfRangeDoes) {
     check(zero_filled, operands, tiled(list({30, 0, 0}), 3 * copies));
     check(slope(zero_filled), operands, list({0, 0, n}));
     check(dropped, operands, list({10, 20, 30 + n}));
+    check(slope(OP(a.at(b).add(c, {.mode = OutOfRange::drop})), 2),
+          {operands[0], operands[1], filled(3 * copies, 1)}, tiled(list({1, 0, 0}), 3 * copies));
   }
 }
 
@@ -204,20 +214,30 @@ TEST(RandomNumbers, DependOnTheKeyAlone) {
   expect_result(draw, {first.words}, of_first, {.narrow = 0});
   expect_result(draw, {second.words}, of_second, {.narrow = 0});
   for (int i = 0; i < 4; ++i) EXPECT_NE(of_first.values[i], of_second.values[i]);
+
+  const auto jitted = jit([](const Key& key) { return random::uniform(key, {4}); });
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_TRUE(matches(to_host(jitted(first)), of_first, {.narrow = 0}));
+    EXPECT_TRUE(matches(to_host(jitted(second)), of_second, {.narrow = 0}));
+  }
 }
 
 TEST(RandomNumbers, SplitKeysAreUncorrelated) {
-  constexpr int count = 100'000;
+  static constexpr int count = 100'000;
   const Key parent = random::key(0);
   const auto [first, second] = random::split<2>(parent);
-  std::vector<Host> draws;
-  for (const Key& key : {parent, first, second})
-    draws.push_back(to_host(random::normal(key, {count})));
-  for (int i = 0; i < 3; ++i) {
-    for (int j = i; j < 3; ++j) {
-      Real total = 0;
-      for (int k = 0; k < count; ++k) total += draws[i].values[k] * draws[j].values[k];
-      EXPECT_NEAR(total / count, i == j ? 1 : 0, 0.02) << "streams " << i << " and " << j;
+  const Function draw = as_function(OP(random::normal(Key{a}, {count})));
+  for (const Mode& mode : {eager_native, jit_native}) {
+    SCOPED_TRACE(mode.name);
+    std::vector<Host> draws;
+    for (const Key& key : {parent, first, second})
+      draws.push_back(to_host(mode.run(draw, {key.words})[0]));
+    for (int i = 0; i < 3; ++i) {
+      for (int j = i; j < 3; ++j) {
+        Real total = 0;
+        for (int k = 0; k < count; ++k) total += draws[i].values[k] * draws[j].values[k];
+        EXPECT_NEAR(total / count, i == j ? 1 : 0, 0.02) << "streams " << i << " and " << j;
+      }
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "fuzz/checks.hpp"
 
+#include "core/thread_pool.hpp"
 #include "graph/array.hpp"
 #include "support/exported.hpp"
 #include "support/inspect.hpp"
@@ -50,15 +51,19 @@ Verdict judged(const Program& program, Reference& reference, const Arrays& actua
                                                                       : verdict;
 }
 
+Arrays with_threads(int most, const std::function<Arrays()>& action) {
+  const detail::ThreadLimit limit(most);
+  return action();
+}
+
 Outcome jitted(const Program& program, Reference& reference, const detail::EngineOptions& options) {
   const detail::OptionsScope scope(options);
   const auto function = jit(as_callable(program));
   Arrays arguments = fresh_copies(program.inputs);
-  const Arrays results = function(arguments);
+  const Arrays results = with_threads(1, [&] { return function(arguments); });
   if (!have_same_bytes(arguments, program.inputs))
     return Verdict{Agreement::differs, "an argument was overwritten"};
-  const ThreadCount threads(3);
-  if (!have_same_bytes(function(std::move(arguments)), results))
+  if (!have_same_bytes(with_threads(3, [&] { return function(std::move(arguments)); }), results))
     return Verdict{Agreement::differs,
                    "on three threads, with its arguments moved in, its bits change"};
   return judged(program, reference, results);

@@ -24,12 +24,12 @@ TEST(Found, AConstantWithOneNanKeepsItThroughMaximum) {
 // see the read.
 TEST(Found, ChoosingTheLastElementReadsNothingBeyondIt) {
   const Op op = +[](const Array& a, const Array& b, const Array& c) {
-    Array total = b.astype(i32);
+    Array total = c.astype(i32);
     for (int i = 0; i < 24; ++i) total = total * 3 ^ c.astype(i32);
-    return sum(where(b, a, 3)) + 0 * sum(total);
+    return sum(where(b, a, 3)) + sum(total);
   };
   const detail::OptionsScope scope({detail::EngineChoice::native, {detail::Isa::avx2}});
-  const Arrays operands = to_arrays({filled({9}, 2), filled({9}, 1), filled({9}, 1)});
+  const Arrays operands = to_arrays({filled({9}, 2), number(1), filled({9}, 0)});
   EXPECT_EQ(jit([&](const Arrays& in) { return call(op, in); })(operands).item<double>(), 18);
 }
 

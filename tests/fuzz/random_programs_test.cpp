@@ -1,4 +1,5 @@
 // `./dev fuzz` runs this for longer, through the COTAN_TEST_ variables below.
+#include "core/thread_pool.hpp"
 #include "fuzz/checks.hpp"
 #include "graph/primitive.hpp"
 #include "support/inspect.hpp"
@@ -171,7 +172,8 @@ TEST(RandomPrograms, AgreeWithThemselves) {
   const Clock::time_point deadline =
       Clock::now() + std::chrono::seconds(setting("COTAN_TEST_SECONDS", 1 << 30));
   const DefaultDevice on_cpu(cpu());
-  const ThreadCount threads(1);
+  const ThreadCount threads(3);
+  const detail::ThreadLimit unless_a_check_asks(1);
   const LastWords last_words;
   Campaign campaign;
   std::uint64_t done = 0;

@@ -76,6 +76,15 @@ TEST(Samples, L3_Safetensors) {
   const Array ids = io::load(samples / "unaligned.safetensors", "ids");
   EXPECT_EQ((ids * ids).to_vector<int>(), (std::vector{25, 36}));
   EXPECT_NEAR(sum(io::load(samples / "unaligned.safetensors", "w")).item<float>(), 0.85, 1e-6);
+
+  const Json index = Json::parse(contents_of(samples / "expected.json"));
+  for (const char* name : {"bf16.safetensors", "mixed.safetensors", "unaligned.safetensors"})
+    for (const auto& [key, array] : io::load_all(samples / name)) {
+      SCOPED_TRACE(name + (": " + key));
+      Host negated = host_of(index[name]["arrays"][key]);
+      for (Real& value : negated.values) value = -value;
+      expect_result(OP(-a), {array}, negated, {0, 0});
+    }
 }
 
 class Loading : public InScratchFolder {

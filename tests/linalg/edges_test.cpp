@@ -20,10 +20,13 @@ TEST(Determinant, G9_HasItsCofactorsAsGradientWhereItIsSingular) {
       {diag(array({2.0, 0.0, 3.0, 5.0})), diag(array({0.0, 30.0, 0.0, 0.0}))},
       {zeros({4, 4}), zeros({4, 4})},
       {diag(arange(10.0)), zeros({10, 10}).at(0, 0).set(362880)}};
-  const Function slope = [](const Arrays& in) { return Arrays{gradient_of(det, in[0])}; };
+  const Function slopes = [](const Arrays& in) {
+    return Arrays{gradient_of(det, in[0]), jacfwd(Map(det))(in[0])};
+  };
   for (const auto& [a, cofactors] : cases)
     for (const Mode& mode : {eager_interpreted, jit_native})
-      EXPECT_TRUE(is_near(mode.run(slope, {a})[0], cofactors, f64, 100)) << a;
+      for (const Array& slope : mode.run(slopes, {a}))
+        EXPECT_TRUE(is_near(slope, cofactors, f64, 100)) << mode.name << ", at " << a;
 }
 
 // Sizes that are unrolled, that go to a library, and that are cut into blocks for it.

@@ -256,8 +256,13 @@ TEST(HugeArrays, HaveMoreElementsThanAnI32Counts) {
   const Array x = jitted(OP(zeros({length}, u8).at(-1).set(a)), scalar(7, u8));
   EXPECT_EQ(x.size(), length);
   EXPECT_EQ(x(-1).item<int>(), 7);
+  EXPECT_EQ(jitted(OP(a(-1)), x).item<int>(), 7);
+  if (is_thorough()) {  // eagerly it makes a u32 copy, of 8 GiB
+    EXPECT_EQ(sum(x).item<int>(), 7);
+  }
   EXPECT_EQ(jitted(OP(sum(a)), x).item<int>(), 7);
   EXPECT_EQ(argmax(x).item<std::int64_t>(), length - 1);
+  EXPECT_EQ(jitted(OP(argmax(a)), x).item<std::int64_t>(), length - 1);
 }
 
 }  // namespace

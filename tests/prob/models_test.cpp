@@ -231,7 +231,9 @@ TEST_F(Models, N2ABoundDependsOnAnUnknown) {
   EXPECT_TRUE(all(chains["a"] < chains["b"] && chains["b"] < 3).item<bool>());
   EXPECT_TRUE(recovers(chains.summary(), "a", 1, std::sqrt(1.0 / 3)));
   EXPECT_TRUE(recovers(chains.summary(), "b", 2, 2.0 / 3));
-  EXPECT_TRUE(is_near(LogDensity(model)(zeros({2})), -2.772588722239781, 1e-15));
+  const LogDensity density(model);
+  EXPECT_TRUE(is_near(density(zeros({2})), -2.772588722239781, 1e-15));
+  EXPECT_TRUE(is_near(jit(density)(zeros({2})), -2.772588722239781, 1e-15));
 }
 
 TEST_F(Models, N3NanIsADivergenceAndAFlatDensityIsImproper) {

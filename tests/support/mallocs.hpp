@@ -10,5 +10,7 @@ namespace cotan::test {
 /// False under a sanitizer, which has a malloc of its own.
 bool can_count_mallocs();
 std::int64_t mallocs_in(const std::function<void()>& action);
+/// One call fails, after this many more. If that is negative, none does.
+void fail_malloc_after(std::int64_t count);
 
 }  // namespace cotan::test
