@@ -90,7 +90,7 @@ const Task tasks[] = {
      [](int) { (void)ct::io::load_all(folder / "a.safetensors"); },
      [](int n) { ct::io::save(folder / "a.safetensors", std::vector(n, ct::ones({256}))); }},
     {"load CSV, rows", 100'000, [](int) { (void)ct::io::load_all(folder / "a.csv"); }, write_table},
-    {"load JSON, numbers", 100'000, [](int) { (void)ct::io::load_all(folder / "a.json"); },
+    {"load JSON, numbers", 1'000'000, [](int) { (void)ct::io::load_all(folder / "a.json"); },
      write_json},
     {"load a program, ops", 100'000, [](int) { (void)ct::io::load_program(folder / "a.cotan"); },
      [](int n) { ct::io::save_program(folder / "a.cotan", scalar_gradient(n)); }},

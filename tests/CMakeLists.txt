@@ -184,6 +184,7 @@ cotan_add_test(docs.api COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/to
 cotan_add_test(docs.api_generator COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/api_reference_test.py
   ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tools)
 
+cotan_add_test(planted_faults.fit COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/plant_faults.py)
 cotan_add_script_test(layering scripts/layering.cmake ROOT=${PROJECT_SOURCE_DIR})
 
 include(outside_tests.cmake)

@@ -1,5 +1,6 @@
 // Where transforms meet: nested derivatives, inactive lanes, batched keys and captured memory.
 #include "edge_cases/checks.hpp"
+#include "support/mallocs.hpp"
 
 #include <unistd.h>
 
@@ -71,9 +72,7 @@ double resident_megabytes() {
 }
 
 TEST(Memory, AnArrayCapturedByAScanGoesWithItsFunction) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "the sanitizer holds on to freed memory";
-#endif
+  if (!can_count_mallocs()) GTEST_SKIP() << "a sanitizer holds on to freed memory";
   double early = 0;
   for (int round = 1; round <= (is_thorough() ? 1000 : 60); ++round) {
     const Array table = full({1 << 20}, round, f64);

@@ -19,7 +19,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr unsigned seconds_to_a_hang = 300;
-constexpr int most_failures = 20;
 
 // Only a failure of the same kind counts while shrinking. An exception's kind is its first words,
 // and the file that it blames.
@@ -175,6 +174,7 @@ TEST(RandomPrograms, AgreeWithThemselves) {
   const ThreadCount threads(3);
   const detail::ThreadLimit unless_a_check_asks(1);
   const LastWords last_words;
+  const int most_failures = GTEST_FLAG_GET(fail_fast) ? 1 : 20;
   Campaign campaign;
   std::uint64_t done = 0;
   for (; done < count && Clock::now() < deadline && campaign.failures < most_failures; ++done)

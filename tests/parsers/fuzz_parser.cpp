@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include <cstring>
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 
@@ -56,7 +56,7 @@ void allowing_errors(const std::function<void()>& action) {
   try {
     action();
   } catch (const ct::Error& error) {
-    require(std::strstr(error.what(), "internal error") == nullptr, error.what());
+    require(!std::string_view(error.what()).starts_with("cotan: internal error"), error.what());
   }
 }
 
