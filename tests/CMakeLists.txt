@@ -20,13 +20,19 @@ set(folders_run_elsewhere distributed gpu nvrtc stand_in)
 add_compile_options(-O0 -ffp-contract=off)
 
 set(timeout 600)
-if(CMAKE_CROSSCOMPILING)
+if(COTAN_SANITIZER)
+  set(timeout 3600)
+elseif(CMAKE_CROSSCOMPILING)
   set(timeout 7200)
   string(APPEND run_once :Fork.*) # qemu-user aborts when a forked child starts a thread
 endif()
 
 function(cotan_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT")
+  if(COTAN_SANITIZER AND name MATCHES "^distributed|^docs$")
+    # Open MPI leaks, from modules that it unloads before they can be named.
+    list(APPEND arg_ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
+  endif()
   add_test(NAME ${name} COMMAND ${arg_COMMAND})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "COTAN_VERIFY=1;${arg_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT ${timeout})

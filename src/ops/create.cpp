@@ -198,8 +198,7 @@ Array full_like(Operand x, Operand value) {
   const DefaultDevice device(x.array);
   const Spec& spec = spec_of(x.array);
   if (spec.weak)
-    return broadcast_to(cast(std::move(value.array), spec.dtype, shape_of(value.array).empty()),
-                        {});
+    return broadcast_to(cast(value.array, spec.dtype, shape_of(value.array).empty()), {});
   return marked_like(full(spec.shape, std::move(value), spec.dtype), x.array);
 }
 

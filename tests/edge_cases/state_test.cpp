@@ -9,6 +9,10 @@
 #include <latch>
 #include <thread>
 
+// A forked child lacks the threads that own some of its memory, which is no leak.
+static bool is_forked = false;
+extern "C" int __lsan_is_turned_off() { return is_forked ? 1 : 0; }
+
 namespace cotan::test {
 namespace {
 
@@ -112,6 +116,7 @@ TEST(Fork, BothProcessesGoOnComputing) {
   const pid_t child = fork();
   ASSERT_NE(child, -1);
   if (child == 0) {
+    is_forked = true;
     alarm(120);  // turns a hang into a failure
     std::exit(large_products_are_right() ? 0 : 1);
   }

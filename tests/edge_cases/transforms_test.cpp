@@ -55,6 +55,11 @@ TEST(InactiveBranches, CannotFail) {
   check(OP(guarded(a, 9)), {x}, number(-1));
 }
 
+TEST(LoopsOfNoSteps, CannotFailOnWhatTheyCapture) {
+  const Op op = OP(fori_loop(0, c, [&](Array, Array total) { return total + a(b); }, a(0)));
+  check(op, {list({10, 20}), number(9, i32), number(0, i32)}, number(10));
+}
+
 TEST(Keys, GiveTheSameBitsInABatch) {
   const auto draw = [](const Key& key) { return random::uniform(key, {4}); };
   const auto [a, b] = random::split<2>(random::key(7));

@@ -38,6 +38,16 @@ TEST(DebugPrint, KeepsItsOrderAndRunsOnce) {
                 "{start} 100%\n0: 3\n0: 4\n1: 6\n1: 8\nend\n");
 }
 
+// The two reductions share a loop, which is placed where the later one is.
+TEST(DebugPrint, KeepsItsOrderWhenItsOperandIsComputedLate) {
+  const auto f = [](Array x) {
+    ct::debug::print("{}", ct::sum(x));
+    ct::debug::print("second");
+    return ct::amax(x);
+  };
+  EXPECT_PRINTS(ct::jit(f)(ct::arange(100)), "4950\nsecond\n");
+}
+
 TEST(DebugPrint, ProgramsAreTheSameOnlyIfTheirTextIs) {
   const auto say = [](std::string text) {
     ct::jit([&](Array x) { ct::debug::print(text, x); })(ct::array({1, 2}));

@@ -1,4 +1,4 @@
-// The smallest case of each fault that random programs have found.
+// The smallest case of each fault that random programs and sanitizers have found.
 #include "support/inspect.hpp"
 
 #include <cotan/linalg.hpp>
@@ -13,6 +13,11 @@ TEST(Found, ALoopMayFactoriseWhatItCaptures) {
   const Array a = array({{2.0, 1.0}, {1.0, 4.5}}, f64);
   expect_result([&](Array x, Array, Array) { return add_thrice(x); }, {a},
                 {f64, {2, 2}, {8, 4, 1, 16.5}});
+}
+
+// Which argument of a call is evaluated first differs between compilers.
+TEST(Found, ZerosLikeAWeakScalar) {
+  expect_result(OP(zeros_like(1.5) + a), {scalar(2, f32)}, number(2, f32));
 }
 
 TEST(Found, AConstantWithOneNanKeepsItThroughMaximum) {

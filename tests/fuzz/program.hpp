@@ -18,7 +18,7 @@ struct Step {
   Settings settings = {};
   std::string slices_text = {};
   std::vector<Id> carries = {}, results = {};
-  std::vector<Block> regions = {};
+  std::vector<Block> regions;
 };
 
 struct Block {

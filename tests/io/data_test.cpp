@@ -88,6 +88,11 @@ TEST_F(DataFiles, CsvTakesNeitherAmountsForLevelsNorTotalsForData) {
   expect_same(csv("how\nsum\nmean\nsum\n"), {{"how", array({1, 0, 1})}});
 }
 
+TEST_F(DataFiles, AQuotedNameIsNoComment) {
+  expect_same(csv("\"# of items\",town\n3,Bern\n"),
+              {{"# of items", array({3})}, {"town", array({0})}});
+}
+
 TEST_F(DataFiles, StansJson) {
   expect_same(
       json(
@@ -105,7 +110,11 @@ TEST_F(DataFiles, StansJson) {
   EXPECT_ERROR(json(R"({"X": "12"})"), "the text \"12\"");
   EXPECT_ERROR(json(R"({"X": 1, "X": 2})"), "two arrays named");
   EXPECT_ERROR(json("[1]"), "one JSON object");
-  EXPECT_ERROR(json("{\n\"X\": [1,\n]}"), "on line 3");
+  EXPECT_ERROR(json("{\n\"X\": [1,\n]}"), "on line 3, a comma comes before a closing bracket");
+  EXPECT_ERROR(json("// data\n{}"), "on line 1, it has a comment");
+  EXPECT_ERROR(json("{'X': 1}"), "single quotes");
+  EXPECT_ERROR(json("{\"X\": [1, 2"), "it ends too soon");
+  EXPECT_ERROR(json(""), "it ends too soon");
   EXPECT_ERROR(json("{\"X\":" + std::string(1000, '[')), "more than 32 axes");
 }
 

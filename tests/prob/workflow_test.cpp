@@ -151,6 +151,8 @@ TEST_F(Workflow, StanCsvRefusesWhatItCannotHold) {
   EXPECT_ERROR(save_stan_csv(folder / "two.csv", Chains({{"a.b", x}, {"a b", x}})),
                "would both be called a_b");
   EXPECT_EQ(count_files(), 1);
+  EXPECT_NE(contents_of(written[0]).find("lp__,treedepth__,divergent__"), std::string::npos);
+  EXPECT_TRUE(load_stan_csv({file_of("z.real,z.imag,t.1:1,t.1:2\n1,2,3,4\n")}).contains("z_imag"));
   EXPECT_ERROR(load_stan_csv({file_of("lp__,a\n1,2\n3\n")}), "line 3 has 1 fields");
   EXPECT_ERROR(load_stan_csv({file_of("lp__,a\n1,2\n3,4")}), "truncated");
   EXPECT_ERROR(load_stan_csv({file_of("lp__,a.2,a.2\n1,2,3\n")}), "not those of an array");

@@ -45,6 +45,16 @@ TEST(Vmap, NestsAndConvertsArguments) {
   EXPECT_EQ(type_of(ct::vmap(ct::sin)(ct::ones({0, 3}))), "f32{0,3}");
 }
 
+// The gradient multiplies by each lane's matrix transposed.
+TEST(Vmap, KeepsTheTransposedMatricesOfItsLanesApart) {
+  const Array xs = ct::arange(12, ct::f32).reshape({2, 3, 2}),
+              weights = ct::array({1.0, 10.0, 100.0});
+  const auto slope = [&](Array x) {
+    return ct::grad([&](Array w) { return ct::dot(ct::matmul(x, w), weights); })(ct::ones({2}));
+  };
+  EXPECT_EQ(values(ct::vmap(slope)(xs)), Values({420, 531, 1086, 1197}));
+}
+
 TEST(Vmap, BadInputNamesTheLeafAndTheLine) {
   const Array m = table();
   const auto first = [](Pair p) { return p.first; };

@@ -62,8 +62,8 @@ class Sized : public Layer {
   {
     configure({Sizes...}, options, nullptr, location);
   }
-  explicit Sized(const Key& key, const Options& options = {},
-                 Location location = Location::current())
+  template <std::same_as<Key> K>  // or clang would take braced options for a Key too
+  explicit Sized(const K& key, const Options& options = {}, Location location = Location::current())
     requires is_fixed
   {
     configure({Sizes...}, options, &key, location);

@@ -120,7 +120,8 @@ class Conv : public ConvLayer {
   {
     configure(In, Out, fixed(options), nullptr, at);
   }
-  explicit Conv(const Key& key, const nn::FixedConvOptions& options = {},
+  template <std::same_as<Key> K>  // or clang would take braced options for a Key too
+  explicit Conv(const K& key, const nn::FixedConvOptions& options = {},
                 Location at = Location::current())
     requires is_fixed
   {

@@ -33,6 +33,19 @@ std::string with_words_quoted(std::string_view text) {
   return quoted;
 }
 
+// What stopped the parser, which had reached the first byte of `rest`.
+std::string mistake(std::string_view before, std::string_view rest, std::string_view token) {
+  if (rest.empty()) return "it ends too soon";
+  const bool follows_comma =
+      before.substr(0, before.find_last_not_of(" \t\r\n") + 1).ends_with(',');
+  if (follows_comma && (rest[0] == ']' || rest[0] == '}'))
+    return "a comma comes before a closing bracket";
+  if (rest[0] == '/' || rest[0] == '#') return "it has a comment";
+  if (rest[0] == '\'') return "it has single quotes";
+  return "it goes wrong at " +
+         in_quotes(token.substr(token.size() - std::min<std::size_t>(token.size(), 20)));
+}
+
 class DataParser final : public nlohmann::json::json_sax_t {
  public:
   DataParser(ParsedArchive& archive, std::string_view text) : archive_(archive), text_(text) {}
@@ -99,10 +112,9 @@ class DataParser final : public nlohmann::json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& token,
                    const nlohmann::json::exception& /*error*/) override {
-    refuse("it is not JSON: it goes wrong on line {}, at {}",
-           1 + std::ranges::count(text_.substr(0, position - 1), '\n'),
-           in_quotes(std::string_view(token).substr(token.size() -
-                                                    std::min<std::size_t>(token.size(), 20))));
+    const std::string_view before = text_.substr(0, position - 1);
+    refuse("it is not JSON: on line {}, {}", 1 + std::ranges::count(before, '\n'),
+           mistake(before, text_.substr(before.size()), token));
   }
 
  private:
