@@ -174,6 +174,11 @@ TEST(Indices, ANegativeOneWrapsOnce) {
   check(OP(a(b)), {x, tiled(indices, long_size)}, tiled(list({30, 10}), long_size));
 }
 
+// The lanes that a vector's tail does not use would compute the index 100.
+TEST(Indices, OnlyThoseThatExistAreChecked) {
+  check(OP(a(b + 100)), {list({10, 20, 30}), filled(long_size, -99, i32)}, filled(long_size, 20));
+}
+
 TEST(Indices, OneOutOfRangeIsAnError) {
   const Array x = to_array(list({10, 20, 30}));
   expect_error(OP(a({5})), {x}, {"5", "3"});

@@ -153,6 +153,7 @@ class Line {
   explicit Line(const Program& program) : program_(program) {}
 
   [[nodiscard]] Array at(const Array& t, const Manner& manner) const {
+    const DefaultDtypes defaults(program_.has_wide_defaults ? f64 : f32);
     Arrays inputs = program_.inputs;
     double phase = 0;
     const auto disturbed = [&](const Array& x) { return manner.disturb ? manner.disturb(x) : x; };
@@ -211,6 +212,8 @@ Outcome differences(const Program& program, Reference& values, std::uint64_t /*v
   // Among large values a step is lost in rounding, or climbs a staircase.
   const Extent extent = centre.extent();
   if (!std::isfinite(slope) || !extent.is_finite || extent.largest > 1e4) return {};
+
+  if (std::abs(slope) > 1e6) return Verdict{Agreement::unstable};  // too steep for any step
 
   double estimate = 0;
   for (const double h : {1e-6, 1e-8, 1e-4}) {

@@ -10,7 +10,7 @@ namespace cotan::test::fuzz {
 namespace {
 
 constexpr int most_disturbed_runs = 24;
-constexpr Real spreads_allowed = 4;
+constexpr Real spreads_allowed = 5;
 
 // About what one op may lose. For f32 and f64 that is a long sum.
 double rounding_of(DType dtype) {
@@ -33,7 +33,9 @@ Array coarsened(const Array& x, double by) {
 Array disturbed(const Array& x, int run, std::mt19937_64& random) {
   if (!is_floating(x.dtype())) return x;
   const bool is_half = itemsize(x.dtype()) == 2;
-  const double size = rounding_of(x.dtype()) * (is_half ? 1 : std::exp2(run / 4));
+  // Under the default of f32, an f64 may have been made of one inside its operation.
+  const DType coarsest = x.dtype() == f64 ? default_float() : x.dtype();
+  const double size = rounding_of(coarsest) * (is_half ? 1 : std::exp2(run / 4));
   std::vector<double> factors(x.size());
   for (double& factor : factors)
     factor = 1 + size * (static_cast<double>(random() >> 11) * 0x1p-52 - 1);
@@ -104,54 +106,65 @@ Real Reference::spread(std::size_t result, std::size_t element) {
   return range.is_unstable ? inf : range.high - range.low;
 }
 
-Verdict Reference::compare(const Arrays& actual) const {
+Verdict Reference::compare(std::size_t result, const Array& actual) const {
+  const DType dtype = actual.dtype();
+  const Real rounding = is_floating(dtype) ? rounding_of(dtype) : 0;
+  const std::vector<Real> values = elements_of(actual);
+  const std::vector<Range>& ranges = ranges_[result];
+  Real typical = 0;
+  for (const Range& range : ranges)
+    if (std::isfinite(range.expected))
+      typical += std::min<Real>(std::abs(range.expected), 1) / values.size();
+  const auto jumps = [&](const Range& range) {
+    return range.is_unstable ||
+           range.high - range.low >
+               (is_floating(dtype) ? 0.1 * (std::abs(range.expected) + typical) : 0);
+  };
+  // Where many elements jump, the few runs have missed the others' jumps.
+  const bool is_chaotic = disturbed_runs_ == most_disturbed_runs &&
+                          4 * std::ranges::count_if(ranges, jumps) > std::ssize(ranges);
+
   Verdict verdict;
-  for (std::size_t k = 0; k < results_.size(); ++k) {
-    const DType dtype = results_[k].dtype();
-    const std::vector<Real> values = elements_of(actual[k]);
-    Real typical = 0;
-    for (const Range& range : ranges_[k])
-      if (std::isfinite(range.expected))
-        typical += std::min<Real>(std::abs(range.expected), 1) / values.size();
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const Range& range = ranges_[k][i];
-      const Real value = values[i], error = std::abs(value - range.expected),
-                 width = range.high - range.low;
-      const Real scale = std::abs(range.expected) + typical;
-      if (value == range.expected || (std::isnan(value) && std::isnan(range.expected)) ||
-          (is_floating(dtype) && std::isfinite(error) && error <= 2 * rounding_of(dtype) * scale))
-        continue;
-      const bool jumps = range.is_unstable || width > (is_floating(dtype) ? 0.1 * scale : 0);
-      if (!jumps && !(error <= (spreads_allowed + 1) * width))
-        return {Agreement::differs,
-                fmt::format("element {} of result {}, of {}{}, is {} and not {}, which rounding "
-                            "moves by {:.2g}",
-                            i, k, to_string(dtype), to_string(actual[k].shape()),
-                            static_cast<double>(value), static_cast<double>(range.expected),
-                            static_cast<double>(width)),
-                !std::isfinite(error)};
-      verdict.agreement =
-          std::max(verdict.agreement, jumps && error > 1e3 * rounding_of(dtype) * (1 + scale)
-                                          ? Agreement::unstable
-                                          : Agreement::rounding);
-    }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Range& range = ranges[i];
+    const Real value = values[i], error = std::abs(value - range.expected),
+               width = range.high - range.low;
+    const Real scale = std::abs(range.expected) + typical;
+    if (value == range.expected || (std::isnan(value) && std::isnan(range.expected)) ||
+        (std::isfinite(error) && error <= 2 * rounding * scale))
+      continue;
+    const bool is_excused = is_chaotic || jumps(range);
+    if (!is_excused && !(error <= spreads_allowed * width))
+      return {
+          Agreement::differs,
+          fmt::format(
+              "element {} of result {}, of {}{}, is {} and not {}, which rounding moves by {:.2g}",
+              i, result, to_string(dtype), to_string(actual.shape()), static_cast<double>(value),
+              static_cast<double>(range.expected), static_cast<double>(width)),
+          !std::isfinite(error)};
+    const bool is_small = error <= 1e3 * rounding * (1 + scale) && std::isfinite(error);
+    verdict.agreement = std::max(
+        verdict.agreement, is_excused && !is_small ? Agreement::unstable : Agreement::rounding);
   }
   return verdict;
 }
 
 Verdict Reference::judge(const Arrays& actual) {
-  for (std::size_t k = 0; k < results_.size(); ++k)
+  Verdict worst;
+  for (std::size_t k = 0; k < results_.size(); ++k) {
     if (actual.at(k).dtype() != results_[k].dtype() || actual[k].shape() != results_[k].shape())
       return {Agreement::differs,
               fmt::format("result {} is {}{} and not {}{}", k, to_string(actual[k].dtype()),
                           to_string(actual[k].shape()), to_string(results_[k].dtype()),
                           to_string(results_[k].shape()))};
-  Verdict verdict = compare(actual);
-  while (verdict.agreement == Agreement::differs && disturbed_runs_ < most_disturbed_runs) {
-    add_disturbed_run();
-    verdict = compare(actual);
+    Verdict verdict = compare(k, actual[k]);
+    while (verdict.agreement == Agreement::differs && disturbed_runs_ < most_disturbed_runs) {
+      add_disturbed_run();
+      verdict = compare(k, actual[k]);
+    }
+    if (verdict.agreement > worst.agreement) worst = verdict;
   }
-  return verdict;
+  return worst;
 }
 
 }  // namespace cotan::test::fuzz

@@ -54,7 +54,7 @@ class Reference {
     void include(Real value);
   };
 
-  [[nodiscard]] Verdict compare(const Arrays& actual) const;
+  [[nodiscard]] Verdict compare(std::size_t result, const Array& actual) const;
   void add_disturbed_run();
 
   Computation computation_;

@@ -1,5 +1,6 @@
 // What is saved comes back, is saved wholly or not at all, and is never held twice.
 #include "io/scratch.hpp"
+#include "support/mallocs.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -230,6 +231,7 @@ double peak_of(const std::function<void()>& action) {
 }
 
 TEST_F(Saving, NothingIsHeldTwice) {
+  if (!can_count_mallocs()) GTEST_SKIP() << "a sanitizer has memory of its own for each byte";
   if (!(std::ofstream("/proc/self/clear_refs") << "5" << std::flush))
     GTEST_SKIP() << "the peak of memory cannot be reset here";
   constexpr std::size_t bytes = 32 << 20;
