@@ -99,7 +99,7 @@ cotan_add_test(ops.mixes COMMAND ops_tests --gtest_filter=Ops/*.EveryMix*)
 cotan_add_test(compile.small_stack COMMAND compile_tests --gtest_filter=*OnASmallStack)
 cotan_add_test(linalg.no_lapack COMMAND linalg_tests --gtest_filter=Large/* ENVIRONMENT COTAN_LAPACK=none)
 
-foreach(folder edge_cases fuzz)
+foreach(folder edge_cases fuzz linalg)
   cotan_add_test(${folder}.guarded COMMAND ${folder}_tests --gtest_filter=-Memory.*:*.ReachEvery*:Soak.*
     ENVIRONMENT COTAN_GUARD=1 COTAN_TEST_SEED=1000)
 endforeach()

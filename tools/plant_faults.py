@@ -91,6 +91,8 @@ def main() -> None:
         "words", nargs="*", help="plants only the faults whose names have one of these"
     )
     arguments = parser.parse_args()
+    if arguments.build is not None and (test := first_to_fail(arguments.build, Path(os.devnull))):
+        sys.exit(f"{test} fails with no fault planted")
     missed = 0
     for fault in FAULTS:
         faulty_text(fault)

@@ -96,8 +96,8 @@ MEMORY = [
     Fault(
         "a view gives away its owner's memory",
         "runtime/compiled_program.cpp",
-        "!is_unshared(inputs[input])",
-        "node_of(inputs[input]).handles != 1",
+        " && is_unshared(node.owner)",
+        "",
     ),
 ]
 

@@ -66,6 +66,14 @@ void keep_tapes(std::vector<Buffer> made, std::span<const Array> inputs, std::sp
     if (is_tape(output)) node_of(output).tapes = kept;
 }
 
+// A view covers the whole of its owner, which has no buffer if its memory is borrowed.
+bool can_be_overwritten(const Array& array) {
+  const ArrayNode& node = node_of(array);
+  if (!node.owner.has_value()) return is_unshared(array);
+  return node.handles.load(std::memory_order_acquire) == 1 && is_unshared(node.owner) &&
+         node_of(node.owner).buffer.data() == node.data;
+}
+
 [[noreturn]] void report(const loops::Failure& failure) {
   const loops::Check& check = *failure.check;
   const BlameScope blame(is_known(check.location) ? check.location : current_site());
@@ -133,7 +141,7 @@ void CompiledProgram::run_consuming(std::span<Array> inputs, const std::int64_t*
                                     std::span<Array> outputs) const {
   Pointers buffers = data_of(inputs);
   for (const auto [input, output] : program_.donations) {
-    if (!is_unshared(inputs[input])) continue;
+    if (!can_be_overwritten(inputs[input])) continue;
     outputs[output] = std::move(inputs[input]);
     node_of(outputs[output]).spec = outputs_[output].spec;
     node_of(outputs[output]).goes_anywhere = false;

@@ -61,7 +61,7 @@ class Traced {
   std::optional<NamedInputs> named_inputs;  // if Tensors gave its sizes names
   bool has_foreign_effects = false;
   std::vector<DefaultMark> result_marks;
-  bool had_marked_argument = false;  // from which those may have come
+  std::vector<std::size_t> marked_arguments;  // from which those may have come
 
  private:
   struct Placed {
@@ -81,10 +81,7 @@ namespace {
 constexpr std::size_t cached_signatures = 1024;
 constexpr int traces_before_warning = 16;
 
-bool has_mark(std::span<const Array> arrays) {
-  return std::ranges::any_of(arrays,
-                             [](const Array& x) { return node_of(x).default_mark.has_value(); });
-}
+bool has_mark(const Array& x) { return node_of(x).default_mark.has_value(); }
 
 void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
   const JitArguments::End begin = position > 0 ? arguments.ends[position - 1] : JitArguments::End{},
@@ -125,7 +122,8 @@ class JitCache::State {
     traced->has_foreign_effects = foreign_effects_bound != effects_before;
     for (const Array& leaf : result.leaves)
       traced->result_marks.push_back(node_of(leaf).default_mark);
-    traced->had_marked_argument = has_mark(arguments.leaves);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      if (has_mark(inputs[i])) traced->marked_arguments.push_back(i);
 
     // A captured value of an outer trace means nothing to a later call.
     if (!std::ranges::all_of(traced->captures, is_stored)) return traced;
@@ -211,7 +209,8 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   if (!traced || !traced->named_inputs) traced = find(false);
 
   if (traced->has_foreign_effects) ++foreign_effects_bound;
-  const bool marks_results = !traced->had_marked_argument || has_mark(inputs);
+  const bool marks_results = std::ranges::all_of(
+      traced->marked_arguments, [&](std::size_t i) { return has_mark(inputs[i]); });
   inputs.append(traced->captures);
   const CompiledProgram* compiled = nullptr;
   if (runs_now && std::ranges::all_of(traced->captures, is_stored))
@@ -234,8 +233,8 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     result.leaves.append(detail::call(traced->graph, inputs));
   }
   for (std::size_t i = 0; i < result.leaves.size(); ++i)
-    if (marks_results && traced->result_marks[i])
-      result.leaves[i] = with_mark(std::move(result.leaves[i]), traced->result_marks[i]);
+    result.leaves[i] = with_mark(std::move(result.leaves[i]),
+                                 marks_results ? traced->result_marks[i] : std::nullopt);
   return result;
 }
 

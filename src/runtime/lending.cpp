@@ -60,7 +60,7 @@ Array borrow_or_copy(const Memory& view, Device device, std::shared_ptr<const vo
         truth = std::byte(truth != std::byte());
     return copy;
   }
-  // With an owner, an array is never taken for a result.
+  // A view of what has no buffer is never taken for a result.
   const Array lender = ArrayAccess::adopt(new ArrayNode(spec));
   ArrayNode& node = node_of(lender);
   node.data = static_cast<std::byte*>(view.data);

@@ -1,4 +1,5 @@
 // vmap: finds the batch in the user's trees, traces one lane, and puts the batch back.
+#include "graph/precision.hpp"
 #include "ops/named_sizes.hpp"
 #include "transforms/boundary.hpp"
 #include "transforms/chunks.hpp"
@@ -109,7 +110,10 @@ Trees vmap_trees(TreeFunction f, const Trees& arguments, const VmapOptions& opti
     for (std::size_t i = 0; i < slices.size(); ++i) leaves[mapped.positions[i]] = slices[i];
     return function(leaves);
   });
-  const Batch batch = bind_lanes(lane, mapped.values, mapped.size, options.chunk);
+  Batch batch = bind_lanes(lane, mapped.values, mapped.size, options.chunk);
+  const Arrays of_a_lane = leaves_of(function.results());
+  for (std::size_t i = 0; i < of_a_lane.size(); ++i)
+    batch.values[i] = with_mark(std::move(batch.values[i]), node_of(of_a_lane[i]).default_mark);
   return place_batch(function.results(), batch, mapped.size, options.out);
 }
 

@@ -5,6 +5,7 @@
 #include "support/exported.hpp"
 #include "support/inspect.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace cotan::test::fuzz {
@@ -146,6 +147,25 @@ Outcome on_jax(const Program& program, Reference& reference, std::uint64_t /*var
   return has_xla() && !reference.has_dtype(bf16) ? exported(program, reference, on_xla) : Outcome();
 }
 
+// What is f32 under either default must not have the mark of a default f32. Loops and branches pass
+// on marks by a coarser rule.
+Outcome marks(const Program& program, Reference& /*reference*/, std::uint64_t /*variant*/) {
+  if (program.has_wide_defaults ||
+      std::ranges::any_of(std::array{"_loop(", "scan([&]", "cond(", "switch_(", "checkpoint("},
+                          [&](const char* word) { return program.mentions(word); }))
+    return {};
+  const detail::OptionsScope scope({EngineChoice::interpreter});
+  Program wide = program;
+  wide.has_wide_defaults = true;
+  const Arrays results = run(program, program.inputs);
+  const std::vector<Graph::Value> others = make_graph(as_callable(wide), program.inputs).outputs();
+  for (std::size_t k = 0; k < results.size(); ++k)
+    if (others[k].spec().dtype == f32 && detail::node_of(results[k]).default_mark)
+      return Verdict{Agreement::differs,
+                     fmt::format("result {} is marked as f32 only by default", k)};
+  return Verdict{};
+}
+
 // A weighted sum of a program's results, along a line through its inputs.
 class Line {
  public:
@@ -244,6 +264,7 @@ constexpr Check every_check[] = {
     {"jax", 36, on_jax},
     {"both_modes", 3, both_modes},
     {"differences", 3, differences},
+    {"marks", 4, marks},
 };
 
 }  // namespace

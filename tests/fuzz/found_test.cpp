@@ -20,6 +20,21 @@ TEST(Found, ZerosLikeAWeakScalar) {
   expect_result(OP(zeros_like(1.5) + a), {scalar(2, f32)}, number(2, f32));
 }
 
+TEST(Found, LapacksWorkspaceIsAlignedAtAGuardPage) {
+  const Array values = linalg::eigh(diag(arange(20, f64)) + 1e-20).eigenvalues;
+  EXPECT_NEAR(sum(values).item<double>(), 190, 1e-9);
+}
+
+TEST(Found, TheOnlyViewOfAnArrayIsUpdatedInPlace) {
+  const auto twice = jit([](Array x) { return x + x; });
+  Array x = ones({1000}).astype(f32);
+  x = twice(std::move(x));
+  x = x.reshape({10, 100});
+  x = x.reshape({1000});
+  EXPECT_EQ(counted([&] { x = twice(std::move(x)); }).buffers, 0);
+  EXPECT_EQ(sum(x).item<int>(), 4000);
+}
+
 TEST(Found, AConstantWithOneNanKeepsItThroughMaximum) {
   const Op op = OP(maximum(a, where(arange(8) == 2, nan, 1).astype(f32)));
   expect_result(op, {zeros({8}, f32)}, list({1, 1, nan, 1, 1, 1, 1, 1}, f32));

@@ -1,4 +1,5 @@
 // `./dev fuzz` runs this for longer, through the COTAN_TEST_ variables below.
+#include "core/debug.hpp"
 #include "core/thread_pool.hpp"
 #include "fuzz/checks.hpp"
 #include "graph/primitive.hpp"
@@ -59,7 +60,8 @@ bool crashes(const Program& program, const Check& check, std::uint64_t variant) 
 }
 
 std::string command_for(std::uint64_t seed, std::string_view check) {
-  return fmt::format("./dev fuzz --seed {} --programs 1 --check {}", seed, check);
+  return fmt::format("./dev fuzz --seed {} --programs 1 --check {}{}", seed, check,
+                     detail::guards_memory() ? " --guard" : "");
 }
 
 // Says which program it was, as the process will not live to shrink it.

@@ -30,6 +30,7 @@ void expect_warning(const std::function<Array(const Array&)>& f,
 
 Array tenth() { return array({0.1, 0.1}); }
 Array identity(Array x) { return x; }
+Array said_f32(Array x) { return x.astype(f32) * 2; }
 
 TEST(Precision, EachSourceOfADefaultWarns) {
   WARNS(array({0.1, 0.2}) * wide);
@@ -73,11 +74,13 @@ TEST(Precision, WhatWasAskedForIsQuiet) {
   IS_QUIET((0.1 + sqrt(Array(2))) * wide + arange(2));
   IS_QUIET(zeros({2}, f32) + random::normal(random::key(0), {2}, f32) + wide);
   IS_QUIET((void)wide, tenth() * 0.1 + tenth());
+  IS_QUIET(vmap(said_f32)(tenth()) * wide);
+  IS_QUIET(jit([](Array a, Array b) { return jit(said_f32)(a) * b; })(tenth(), wide));
   IS_QUIET(set_default_dtypes(f64), tenth() * wide);
   IS_QUIET([&] {
-    const auto twice = jit([](Array x) { return x + x; });
-    (void)twice(tenth());
-    return twice(ones({2}, f32)) * wide;
+    const auto first = jit([](Array a, Array) { return a + a; });
+    (void)first(tenth(), ones({2}, f32));
+    return first(ones({2}, f32), tenth()) * wide;
   }());
 }
 

@@ -234,7 +234,7 @@ class Factorizer {
     const auto size = static_cast<int>(  // as a float, it may have been rounded down
         std::clamp<double>(1 + double{wanted} * (1 + 0x1p-22), least, INT_MAX));
     Buffer& scratch = per_thread<FactorScratch>();
-    scratch.reserve(size * sizeof(T) + integer_count * sizeof(int));
+    scratch.reserve((std::size_t(size) + integer_count) * sizeof(T));  // an int is no wider
     T* const work = reinterpret_cast<T*>(scratch.data());
     routine(work, size, reinterpret_cast<int*>(work + size));
   }

@@ -136,7 +136,7 @@ const Primitive cholesky_p{
           const Array has_failed = expand_dims(any(isnan(diagonal_of(op.result)), -1), {-2, -1});
           const Array l = where(has_failed, identity(spec_of(op.result)), op.result);
           return scale(cholesky_tangent(l, op.tangents[0]),
-                       cast(where(has_failed, NAN, 1), dtype_in(l)));
+                       where(has_failed, NAN, constant_like(1, l)));
         },
     .joint_batch = batch_matrices,
 };
