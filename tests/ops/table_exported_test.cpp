@@ -52,10 +52,14 @@ bool has_stablehlo(const Check& check) {
 
 TEST_P(Exported, AsStableHlo) {
   if (!has_xla()) GTEST_SKIP() << "COTAN_TEST_PYTHON names no Python with JAX";
-  const auto values = [](const Row& row) { return Checks{value_checks(row, true).front()}; };
-  Checks checks = GetParam().made == Made::by_composition && !is_thorough()
-                      ? GetParam().of_each_row(values)
-                      : GetParam().of_each_row(values_and_transforms);
+  // XLA compiles slowly, and the random programs take it through the transforms.
+  const auto values = [](const Row& row) {
+    Checks checks = value_checks(row, true);
+    if (GetParam().made == Made::by_composition) checks.resize(1);
+    return checks;
+  };
+  Checks checks = is_thorough() ? GetParam().of_each_row(values_and_transforms)
+                                : GetParam().of_each_row(values);
   std::erase_if(checks, [](const Check& check) { return !has_stablehlo(check); });
   if (!checks.empty()) expect(on_xla, checks);
 }

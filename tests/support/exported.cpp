@@ -109,7 +109,7 @@ class XlaProcess {
     if (child_ == 0) {
       dup2(ends[1], STDIN_FILENO);
       dup2(ends[1], STDOUT_FILENO);
-      execlp(python, python, "-B", COTAN_SOURCE_DIR "/tests/support/run_on_xla.py", folder.c_str(),
+      execlp(python, python, COTAN_SOURCE_DIR "/tests/support/run_on_xla.py", folder.c_str(),
              nullptr);
       _exit(1);
     }
