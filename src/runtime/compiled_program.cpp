@@ -16,6 +16,8 @@
 #include "runtime/nan_trap.hpp"
 #include "transforms/nan_origins.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 namespace cotan::detail {
@@ -64,6 +66,15 @@ void keep_tapes(std::vector<Buffer> made, std::span<const Array> inputs, std::sp
   std::ranges::copy_if(inputs, std::back_inserter(kept->second), is_tape);
   for (Array& output : outputs)
     if (is_tape(output)) node_of(output).tapes = kept;
+}
+
+// Each of glibc's arenas keeps what its largest compile took, so a process that goes on compiling
+// on many threads would grow towards the sum of their worst cases.
+void trim_heap_now_and_then() {
+#ifdef __GLIBC__
+  static constinit std::atomic<std::size_t> programs_made = 0;
+  if (++programs_made % cached_programs == 0) malloc_trim(0);
+#endif
 }
 
 // A view covers the whole of its owner, which has no buffer if its memory is borrowed.
@@ -234,6 +245,7 @@ std::shared_ptr<const CompiledProgram> program_for(const Graph& traced, const Pl
     SizeConditions conditions;
     const std::shared_ptr<CompiledProgram> program = compile(symbols);
     program->entry_checks = {std::move(conditions.list), symbols};
+    trim_heap_now_and_then();
     return program;
   };
   if (graph.nodes.size() > most_cached_nodes) return make();
