@@ -69,7 +69,7 @@ Family functions() {
 Family special() {
   return {1, {
       ROUNDS(lgamma(abs(a) + 0.5)), ROUNDS(tgamma(a)), ROUNDS(digamma(abs(a) + 0.5)),
-      ROUNDS(polygamma(few, abs(a) + 0.5)), ROUNDS(betaln(abs(a) + 0.5, abs(b) + 0.5)),
+      ROUNDS(polygamma(few, abs(a) + 0.5)), ROUNDS(betaln(fabs(a) + 0.5, fabs(b) + 0.5)),
       ROUNDS(gammainc(sin(a) + 2, abs(b))), ROUNDS(betainc(sin(a) + 2, 1.5, sigmoid(b))),
       ROUNDS(jvp(grad([](Array x) { return sum(log_ndtr(x) + betaln(2 + sin(x), 2)); }), a, a).second),
       ROUNDS(ndtr(a)), ROUNDS(log_ndtr(a)), ROUNDS(ndtri(0.5 + a / 8)),
