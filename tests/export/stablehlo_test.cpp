@@ -28,6 +28,19 @@ TEST_F(OnXla, TheLastResultSaysThatACheckFailed) {
   EXPECT_ERROR(on_xla.run(pick, {wave({3}), scalar(3)}), "last result was false");
 }
 
+// jaxlib 0.10 loses it from 4,096 elements on.
+TEST_F(OnXla, NanSurvivesALargeMinimumOrMaximum) {
+  const Array x = ones({65, 65}, f64).at(0, 3).set(NAN);
+  for (const auto op : {OP(max(a)), OP(min(a, 1)(0)), OP(sum(maximum(a, 0.0))),
+                        OP(sum(minimum(2.0, a))), OP(sum(hypot(a, 2)))})
+    EXPECT_TRUE(std::isnan(on_xla.run(as_function(op), {x})[0].item<double>()));
+}
+
+TEST_F(OnXla, InfinityTimesFalseIsNan) {
+  const Arrays inputs{full({3}, INFINITY, f32), zeros({3}, bool_)};
+  EXPECT_TRUE(std::isnan(on_xla.run(as_function(OP(a * b)), inputs)[0](0).item<double>()));
+}
+
 TEST(ToStableHlo, RefusesByNameWhatHasNoCounterpart) {
   const auto refusal = [](const Op& op, const Spec& spec) {
     const auto f = [&](const Array& x) { return call(op, {x}); };

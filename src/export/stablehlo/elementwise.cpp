@@ -38,7 +38,8 @@ class ScalarCode final : public Lowering {
 
 Tensor write_hypot(Writer& out, const Tensor& x, const Tensor& y) {
   const Tensor a = out.map("abs", {x}), b = out.map("abs", {y});
-  const Tensor larger = out.map("maximum", {a, b}), smaller = out.map("minimum", {a, b});
+  const Tensor larger = out.combine(Reduction::max, a, b),
+               smaller = out.combine(Reduction::min, a, b);
   const Tensor ratio = out.map("divide", {smaller, larger});
   const Tensor factor =
       out.map("sqrt", {out.map("add", {out.map("multiply", {ratio, ratio}), out.like(1, x)})});

@@ -182,6 +182,8 @@ Tensor Writer::concatenate(const Tensors& parts, std::size_t axis) {
 Tensor Writer::convert(const Tensor& x, DType dtype) {
   if (x.dtype == dtype) return x;
   if (dtype == bool_) return compare(x, "NE", like(0, x));
+  // XLA turns a product with a converted bool into a choice, in which infinity times 0 is 0.
+  if (x.dtype == bool_ && is_floating(dtype)) return convert(convert(x, u8), dtype);
   if (!is_floating(x.dtype) || is_floating(dtype)) return op("convert", {x}, {dtype, x.shape});
   // StableHLO leaves open what becomes of a float that does not fit.
   const Tensor wide = is_half(x.dtype) ? convert(x, f32) : x;
@@ -213,7 +215,13 @@ Tensor Writer::select(const Tensor& condition, const Tensor& a, const Tensor& b)
 Tensor Writer::combine(loops::Reduction reduction, const Tensor& a, const Tensor& b) {
   constexpr std::string_view of_numbers[] = {"add", "multiply", "minimum", "maximum"};
   constexpr std::string_view of_bools[] = {"or", "and", "and", "or"};
-  return map((a.dtype == bool_ ? of_bools : of_numbers)[static_cast<int>(reduction)], {a, b});
+  Tensor result =
+      map((a.dtype == bool_ ? of_bools : of_numbers)[static_cast<int>(reduction)], {a, b});
+  // XLA's CPU library, which takes the large reductions, skips NaN in a minimum or a maximum.
+  if (is_floating(a.dtype) &&
+      (reduction == loops::Reduction::min || reduction == loops::Reduction::max))
+    for (const Tensor& x : {a, b}) result = select(compare(x, "NE", x), x, result);
+  return result;
 }
 
 std::string Writer::combiner(loops::Reduction reduction, DType dtype) {
