@@ -1,6 +1,7 @@
 #include "fuzz/program.hpp"
 
 #include <fmt/ranges.h>
+#include "graph/trace.hpp"
 
 namespace cotan::test::fuzz {
 namespace {
@@ -104,6 +105,14 @@ void print_function(const std::string& name, const Block& block, const std::stri
   text += indent + "};\n";
 }
 
+bool holds_large_integer(const Array& x) {
+  if (!x.has_value() || is_floating(x.dtype())) return false;
+  const Array known = detail::try_stored(x);
+  return known.has_value() && std::ranges::any_of(known.to_vector<double>(), [](double element) {
+           return std::abs(element) > 0x1p24;
+         });
+}
+
 }  // namespace
 
 Arrays run(const Step& step, Arrays& values, const Manner& manner) {
@@ -128,7 +137,14 @@ Arrays run(const Step& step, Arrays& values, const Manner& manner) {
     regions.second = function_of(step.regions.back());
   }
   const Operation::Code code = inner.is_plain && operation.plain ? operation.plain : operation.code;
-  return disturbed(code(operands, step.settings, regions));
+  Arrays results = code(operands, step.settings, regions);
+  // Large integers round as they become floats, which only their own noise shows if they cancel.
+  if (manner.disturb && operation.rounds && step.regions.empty() &&
+      is_floating(results[0].dtype()) && holds_large_integer(operands.a)) {
+    operands.a = manner.disturb(operands.a.astype(results[0].dtype()));
+    results = code(operands, step.settings, regions);
+  }
+  return disturbed(results);
 }
 
 Arrays run(const Program& program, const Arrays& inputs, const Manner& manner) {
