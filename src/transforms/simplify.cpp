@@ -12,22 +12,38 @@ class SimplifyingTrace final : public Trace {
       : Trace(Mode::staging), is_for_cpu_(is_for_cpu), for_device_(for_device) {}
 
   void record(const Application& op, Arrays& results) override {
-    const Primitive& primitive = op.primitive;
-    if (for_device_ && !primitive.is_elementwise && !(results = for_device_(op)).empty()) return;
-    Array simpler =
-        primitive.is_elementwise && !primitive.can_fail ? before_broadcasting(op) : Array();
-    if (!simpler.has_value() && primitive.simplify) simpler = primitive.simplify(op);
-    if (simpler.has_value())
-      results = {std::move(simpler)};
-    else if (primitive.expand && !(is_for_cpu_ && primitive.lowering.is_product))
-      results = primitive.expand(op);
+    if (std::optional<Arrays> simpler = rewritten(op))
+      expect_same_dtypes(op, results = std::move(*simpler));
     else if (op.params.regions.empty())
       record_once(op, results);
     else
-      record_once({primitive, op.operands, with_simple_regions(op.params)}, results);
+      record_once({op.primitive, op.operands, with_simple_regions(op.params)}, results);
   }
 
  private:
+  [[nodiscard]] std::optional<Arrays> rewritten(const Application& op) const {
+    const Primitive& primitive = op.primitive;
+    if (for_device_ && !primitive.is_elementwise)
+      if (Arrays results = for_device_(op); !results.empty()) return results;
+    Array simpler =
+        primitive.is_elementwise && !primitive.can_fail ? before_broadcasting(op) : Array();
+    if (!simpler.has_value() && primitive.simplify) simpler = primitive.simplify(op);
+    if (simpler.has_value()) return Arrays{std::move(simpler)};
+    if (primitive.expand && !(is_for_cpu_ && primitive.lowering.is_product))
+      return primitive.expand(op);
+    return {};
+  }
+
+  // A region that took the result would read its bytes as the dtype that it was traced for.
+  static void expect_same_dtypes(const Application& op, const Arrays& results) {
+    OperandSpecs specs;
+    for (const Array& operand : op.operands) specs.push_back(&spec_of(operand));
+    const Specs expected = op.primitive.infer(specs, op.params);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      if (spec_of(results[i]).dtype != expected[i].dtype)
+        bug(fmt::format("rewriting {} changes a dtype", op.primitive.name));
+  }
+
   [[nodiscard]] Params with_simple_regions(Params params) const {
     for (Region& region : params.regions) {
       Graph simpler = simplify(*region, is_for_cpu_, for_device_);
@@ -49,7 +65,9 @@ class SimplifyingTrace final : public Trace {
       changed |= origin.primitive == &broadcast_p;
     }
     if (!changed) return {};
-    return broadcast_to(bind_one(op.primitive, narrow, op.params),
+    // Only a scalar can be weak, and broadcasting a weak one would give it the default dtype.
+    const Array result = bind_one(op.primitive, narrow, op.params);
+    return broadcast_to(cast(result, spec_of(result).dtype),
                         broadcast_operands(op.primitive.name, specs));
   }
 

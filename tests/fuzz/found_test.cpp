@@ -35,6 +35,17 @@ TEST(Found, TheOnlyViewOfAnArrayIsUpdatedInPlace) {
   EXPECT_EQ(sum(x).item<int>(), 4000);
 }
 
+// The count is weak at 64 bits, and its batch is a broadcast, which simplifying takes apart.
+TEST(Found, ABroadcastBatchOfTripCountsKeepsItsWidth) {
+  const auto count_to = [](Array n) {
+    return fori_loop(0, n, [](Array, Array total) { return total + 1; }, zeros({}, f32));
+  };
+  const Op op = [&](const Array& n, const Array&, const Array&) {
+    return vmap(count_to)(broadcast_to(n, {3}));
+  };
+  expect_result(op, {scalar(2)}, list({2, 2, 2}, f32));
+}
+
 TEST(Found, AConstantWithOneNanKeepsItThroughMaximum) {
   const Op op = OP(maximum(a, where(arange(8) == 2, nan, 1).astype(f32)));
   expect_result(op, {zeros({8}, f32)}, list({1, 1, nan, 1, 1, 1, 1, 1}, f32));
