@@ -3,21 +3,49 @@
 #include "core/error.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <map>
+#include <memory_resource>
 #include <mutex>
 
 namespace cotan {
 namespace detail {
 namespace {
 
-// Never shrinks: it is as large as the number of distinct size expressions in the process.
+// Numbers each distinct list of elements, and never forgets one. The lists are packed together, as
+// each would otherwise keep a page of the heap from being given back.
+template <class Element>
+class Numbering {
+ public:
+  /// Adds the list if it is new. A failed allocation changes nothing.
+  std::uint64_t number_of(std::span<const Element> list) {
+    if (const auto found = numbers_.find(list); found != numbers_.end()) return found->second;
+    if (lists_.size() == lists_.capacity()) lists_.reserve(2 * lists_.size() + 1);
+    const auto added =
+        numbers_.emplace(List(list.begin(), list.end(), &memory_), lists_.size()).first;
+    lists_.emplace_back(added->first);
+    return added->second;
+  }
+
+  std::span<const Element> operator[](std::uint64_t number) const { return lists_[number]; }
+
+ private:
+  using List = std::pmr::vector<Element>;
+  struct Order {
+    using is_transparent = void;
+    bool operator()(std::span<const Element> a, std::span<const Element> b) const {
+      return std::lexicographical_compare(a.begin(), a.end(), b.begin(), b.end());
+    }
+  };
+
+  std::pmr::monotonic_buffer_resource memory_{std::pmr::new_delete_resource()};
+  std::pmr::map<List, std::uint64_t, Order> numbers_{&memory_};
+  std::vector<std::span<const Element>> lists_;
+};
+
 struct Interned {
   std::mutex mutex;
-  std::deque<std::string> names;
-  std::map<std::string, Symbol, std::less<>> symbols;
-  std::deque<Polynomial> polynomials;
-  std::map<Polynomial, std::uint64_t> indices;
+  Numbering<char> names;
+  Numbering<std::int64_t> polynomials;  // each term as its coefficient, its degree and its factors
 };
 
 Interned& interned() {
@@ -39,21 +67,30 @@ std::int64_t checked_product(std::int64_t a, std::int64_t b) {
   return product;
 }
 
-// The number of `key`, which is added if it is new. A failed allocation changes nothing.
-template <class Key, class Numbers>
-auto number_in(std::deque<Key>& keys, Numbers& numbers, Key key) {
-  if (const auto found = numbers.find(key); found != numbers.end()) return found->second;
-  const auto number = static_cast<typename Numbers::mapped_type>(keys.size());
-  Numbers entry{{key, number}};
-  keys.push_back(std::move(key));
-  numbers.merge(entry);
-  return number;
+std::vector<std::int64_t> packed(const Polynomial& terms) {
+  std::vector<std::int64_t> words;
+  for (const Monomial& term : terms) {
+    words.insert(words.end(), {term.coefficient, std::ssize(term.factors)});
+    for (const Symbol factor : term.factors) words.push_back(static_cast<std::int64_t>(factor));
+  }
+  return words;
+}
+
+Polynomial unpacked(std::span<const std::int64_t> words) {
+  Polynomial terms;
+  for (; !words.empty(); words = words.subspan(2 + words[1])) {
+    Monomial& term = terms.emplace_back(Monomial{words[0], {}});
+    for (const std::int64_t factor : words.subspan(2, words[1]))
+      term.factors.push_back(static_cast<Symbol>(factor));
+  }
+  return terms;
 }
 
 std::string name_of(Symbol symbol) {
   Interned& table = interned();
   const std::lock_guard lock(table.mutex);
-  return table.names[static_cast<std::size_t>(symbol)];
+  const std::span<const char> name = table.names[static_cast<std::uint64_t>(symbol)];
+  return {name.begin(), name.end()};
 }
 
 bool has_lower_order(const Monomial& a, const Monomial& b) {
@@ -67,7 +104,7 @@ Polynomial polynomial_of(Dim size) {
   if (size.is_constant()) return size == 0 ? Polynomial{} : Polynomial{{size.value(), {}}};
   Interned& table = interned();
   const std::lock_guard lock(table.mutex);
-  return table.polynomials[DimAccess::bits(size) / 2];
+  return unpacked(table.polynomials[DimAccess::bits(size) / 2]);
 }
 
 Dim dim_of(Polynomial terms) {
@@ -90,8 +127,7 @@ Dim dim_of(Polynomial terms) {
 
   Interned& table = interned();
   const std::lock_guard lock(table.mutex);
-  return DimAccess::from_bits(2 * number_in(table.polynomials, table.indices, std::move(merged)) +
-                              1);
+  return DimAccess::from_bits(2 * table.polynomials.number_of(packed(merged)) + 1);
 }
 
 Dim dim_of(Symbol symbol) { return dim_of(Polynomial{{1, {symbol}}}); }
@@ -141,7 +177,7 @@ Dim Dim::named(std::string_view name) {
   if (name.empty()) fail("the name of a size cannot be empty");
   Interned& table = interned();
   std::unique_lock lock(table.mutex);
-  const Symbol symbol = number_in(table.names, table.symbols, std::string(name));
+  const auto symbol = static_cast<Symbol>(table.names.number_of(name));
   lock.unlock();
   return dim_of(symbol);
 }

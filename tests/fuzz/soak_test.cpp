@@ -17,6 +17,17 @@ double resident_mebibytes() {
   return pages * getpagesize() / (1 << 20);
 }
 
+// Some programs take a hundred times what most do, so one reading says little.
+double typical_mebibytes(std::chrono::duration<double> time) {
+  std::array<double, 51> readings{};
+  for (double& reading : readings) {
+    std::this_thread::sleep_for(time / readings.size());
+    reading = resident_mebibytes();
+  }
+  std::ranges::sort(readings);
+  return readings[readings.size() / 2];
+}
+
 TEST(Soak, EightThreadsCompileAndCallEverNewPrograms) {
   constexpr int readings = 12;
   const std::chrono::duration<double> duration(setting("COTAN_TEST_SECONDS", 2));
@@ -37,11 +48,15 @@ TEST(Soak, EightThreadsCompileAndCallEverNewPrograms) {
   for (int i = 0; i < 8; ++i) threads.emplace_back(work);
   std::vector<double> memory;
   for (int reading = 1; reading <= readings; ++reading) {
-    std::this_thread::sleep_for(duration / readings);
+    memory.push_back(typical_mebibytes(duration / readings));
     fmt::print("{:6.0f} s {:8} programs {:6.0f} MiB\n", duration.count() * reading / readings,
-               next.load(), memory.emplace_back(resident_mebibytes()));
+               next.load(), memory.back());
     std::fflush(stdout);
   }
+  alarm(300);  // ends a thread that hangs
+  for (std::jthread& thread : threads) thread.request_stop();
+  threads.clear();
+  alarm(0);
   // The caches are full after some thousands of programs.
   if (next > 5000) {
     EXPECT_LT(memory.back(), 1.1 * std::ranges::max(std::span(memory).first(readings / 2)));
