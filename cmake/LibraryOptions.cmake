@@ -10,6 +10,8 @@ function(cotan_set_library_options target)
     -fno-fast-math -ffp-contract=off
     # Calls inside the library are direct and may be inlined, as they would be in a static one.
     -fno-semantic-interposition
+    # Joining two fields into one vector load stalls when they were just stored apart.
+    -fno-tree-slp-vectorize
     $<$<CONFIG:>:-O2> ${COTAN_INSTRUMENTS})
 
   get_target_property(type ${target} TYPE)

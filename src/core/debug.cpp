@@ -12,15 +12,7 @@ std::string_view setting(const char* name) {
 
 }  // namespace
 
-bool should_verify() {
-  static const bool verifies = setting("COTAN_VERIFY") == "1";
-  return verifies;
-}
-
-bool guards_memory() {
-  static const bool guards = setting("COTAN_GUARD") == "1";
-  return guards;
-}
+bool is_switched_on(const char* name) { return setting(name) == "1"; }
 
 bool should_dump(std::string_view stage) {
   return setting("COTAN_DUMP").find(stage) != std::string_view::npos;

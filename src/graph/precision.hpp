@@ -8,6 +8,8 @@
 
 namespace cotan::detail {
 
+inline bool has_mark(const Array& x) { return node_of(x).default_mark.has_value(); }
+
 /// `x` with this mark, or with none. Other handles keep theirs.
 Array with_mark(Array x, const DefaultMark& mark);
 /// `x`, which stands for `original` in a trace.

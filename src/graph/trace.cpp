@@ -101,7 +101,8 @@ class Recorder {
       target->record(op, results);
     else
       eager_hook(op, results);
-    pass_on_mark(op.operands, !op.params.regions.empty(), results);
+    if (std::ranges::any_of(op.operands, has_mark))
+      pass_on_mark(op.operands, !op.params.regions.empty(), results);
   }
 
   static Array try_stored(const Array& array) {

@@ -27,11 +27,14 @@ struct Failure {
 };
 
 struct CallFrame {
-  const std::int64_t* sizes = nullptr;  // one for each of the Program's symbols
-  void* const* buffers = nullptr;       // one for each parameter of its host function
-  Failure failure = {};
-  std::exception_ptr thrown = {};  // by a callee, which counts as a failure
-  std::vector<Buffer> tapes = {};  // oldest first
+  // GCC would clear an aggregate with `rep stos`, which takes as long as a small program.
+  explicit CallFrame(const std::int64_t* symbol_sizes = nullptr) : sizes(symbol_sizes) {}
+
+  const std::int64_t* sizes;       // one for each of the Program's symbols
+  void* const* buffers = nullptr;  // one for each parameter of its host function
+  Failure failure;
+  std::exception_ptr thrown;  // by a callee, which counts as a failure
+  std::vector<Buffer> tapes;  // oldest first
   std::size_t tape_bytes = 0;
   std::vector<Buffer>* spare_tapes = nullptr;  // if set, freed tapes go there to be used again
   Gpu* gpu = nullptr;           // whose memory the buffers and tapes are, if not the host's

@@ -85,6 +85,13 @@ bool can_be_overwritten(const Array& array) {
          node_of(node.owner).buffer.data() == node.data;
 }
 
+// A scalar on the host goes to a GPU in the place of its address.
+[[gnu::noinline]] void* by_value(const ArrayNode& scalar) {
+  void* bits = nullptr;
+  std::memcpy(static_cast<void*>(&bits), scalar.data, itemsize(scalar.spec.dtype));
+  return bits;
+}
+
 [[noreturn]] void report(const loops::Failure& failure) {
   const loops::Check& check = *failure.check;
   const BlameScope blame(is_known(check.location) ? check.location : current_site());
@@ -135,9 +142,7 @@ CompiledProgram::Pointers CompiledProgram::data_of(std::span<const Array> inputs
   Pointers buffers;
   for (const Array& input : inputs) {
     const ArrayNode& node = node_of(input);
-    buffers.push_back(node.gpu == gpu_ ? node.data : nullptr);
-    // A scalar on the host goes by value, in the place of its address.
-    if (node.gpu != gpu_) std::memcpy(&buffers.back(), node.data, itemsize(node.spec.dtype));
+    buffers.push_back(node.gpu == gpu_ ? node.data : by_value(node));
   }
   return buffers;
 }
@@ -180,36 +185,41 @@ void CompiledProgram::execute(std::span<const Array> inputs, Pointers& buffers,
   }
 
   buffers.resize(buffers.size() + workspace_.size());
-  loops::CallFrame frame{sizes};
+  loops::CallFrame frame(sizes);
   run_with_workspace(frame, buffers.data());
   if (returns_tapes_) keep_tapes(std::move(frame.tapes), inputs, outputs);
 }
 
 void CompiledProgram::run_on_buffers(void** buffers, const std::int64_t* sizes) const {
-  loops::CallFrame frame{sizes};
+  loops::CallFrame frame(sizes);
   if (program_.host.callees.empty()) return run_with_workspace(frame, buffers);
   const tapes::Recycler recycler(frame);
   run_with_workspace(frame, buffers);
 }
 
 void CompiledProgram::run_with_workspace(loops::CallFrame& frame, void** buffers) const {
-  std::optional<BorrowedWorkspace> workspace;
-  std::vector<Buffer> guarded;
+  if (workspace_.empty()) return run_code(frame, buffers);
   void** block = buffers + program_.inputs + program_.outputs;
-  if (!workspace_.empty() && gpu_ == nullptr && guards_memory()) {
+  if (gpu_ == nullptr && guards_memory()) {
+    std::vector<Buffer> guarded;
     for (const SizeFormula& bytes : workspace_)
       *block++ = guarded.emplace_back(bytes(frame.sizes)).data();
-  } else if (!workspace_.empty()) {
-    const auto padded = [&](const SizeFormula& bytes) {
-      return (Dim(bytes(frame.sizes)) + 63) / 64 * 64;
-    };
-    Dim total = 0;
-    for (const SizeFormula& bytes : workspace_) total += padded(bytes);
-    std::byte* next = workspace.emplace(total, has_loops_, gpu_).data();
-    for (const SizeFormula& bytes : workspace_)
-      *block++ = std::exchange(next, next + padded(bytes).value());
+    return run_code(frame, buffers);
   }
 
+  const auto padded = [&](const SizeFormula& bytes) {
+    return (Dim(bytes(frame.sizes)) + 63) / 64 * 64;
+  };
+  Dim total = 0;
+  for (const SizeFormula& bytes : workspace_) total += padded(bytes);
+  const BorrowedWorkspace workspace(total, has_loops_, gpu_);
+  std::byte* next = workspace.data();
+  for (const SizeFormula& bytes : workspace_)
+    *block++ = std::exchange(next, next + padded(bytes).value());
+  run_code(frame, buffers);
+}
+
+void CompiledProgram::run_code(loops::CallFrame& frame, void** buffers) const {
   frame.buffers = buffers;
   frame.gpu = gpu_;
   code_->run(frame);

@@ -45,6 +45,7 @@ class CompiledProgram {
 
   void describe_buffers(const Graph& graph);
   void run_with_workspace(loops::CallFrame& frame, void** buffers) const;
+  void run_code(loops::CallFrame& frame, void** buffers) const;
   [[nodiscard]] Pointers data_of(std::span<const Array> inputs) const;
   void execute(std::span<const Array> inputs, Pointers& buffers, const std::int64_t* sizes,
                std::span<Array> outputs) const;

@@ -188,8 +188,9 @@ Specs infer(const Application& op) {
 }
 
 Words key_of(const Application& op, std::uint64_t options, Sizes& sizes) {
-  Words key{reinterpret_cast<std::uintptr_t>(&op.primitive),
-            options | op.operands.size() << 16U | op.params.ints.size() << 48U};
+  Words key;
+  key.push_back(reinterpret_cast<std::uintptr_t>(&op.primitive));
+  key.push_back(options | op.operands.size() << 16U | op.params.ints.size() << 48U);
   for (const Array& operand : op.operands) {
     const Spec& spec = spec_of(operand);
     key.push_back(header_word(spec));
@@ -297,13 +298,14 @@ void evaluate_at(const Application& op, const Placement& placement, Arrays& resu
 void evaluate(const Application& op, Arrays& results) {
   if (op.primitive.keeps_bytes) return results.push_back(share_data(op[0], infer(op)[0]));
   if (&op.primitive == &transfer_p) return results.push_back(transfer(op[0], op.params));
-  if (!Gpu::any_is_known) return evaluate_at(op, {}, results);
+  static const Placement& on_cpu = *new Placement;  // outlives globals
+  if (!Gpu::any_is_known) return evaluate_at(op, on_cpu, results);
 
   // Arithmetic on the host's scalars stays there, where tracing and C++ can read it.
   const std::optional<Device> common = common_device(op.primitive.name, op.operands);
   if (!common && op.primitive.is_elementwise &&
       std::ranges::all_of(op.operands, [](const Array& x) { return shape_of(x).count() == 1; })) {
-    evaluate_at(op, {}, results);
+    evaluate_at(op, on_cpu, results);
     node_of(results[0]).goes_anywhere = !shape_of(results[0]).empty();
     return;
   }

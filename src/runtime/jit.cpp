@@ -60,7 +60,7 @@ class Traced {
   const std::vector<SizeCondition> conditions;
   std::optional<NamedInputs> named_inputs;  // if Tensors gave its sizes names
   bool has_foreign_effects = false;
-  std::vector<DefaultMark> result_marks;
+  std::vector<std::pair<std::size_t, DefaultMark>> marked_results;
   std::vector<std::size_t> marked_arguments;  // from which those may have come
 
  private:
@@ -81,9 +81,8 @@ namespace {
 constexpr std::size_t cached_signatures = 1024;
 constexpr int traces_before_warning = 16;
 
-bool has_mark(const Array& x) { return node_of(x).default_mark.has_value(); }
-
-void append_argument(Words& key, const JitArguments& arguments, std::size_t position) {
+[[gnu::always_inline]] inline void append_argument(Words& key, const JitArguments& arguments,
+                                                   std::size_t position) {
   const JitArguments::End begin = position > 0 ? arguments.ends[position - 1] : JitArguments::End{},
                           end = arguments.ends[position];
   key.push_back((end.structure - begin.structure) << 32U | (end.leaves - begin.leaves));
@@ -120,8 +119,9 @@ class JitCache::State {
     auto traced = std::make_shared<Traced>(trace.finish(result.leaves), std::move(result.skeleton),
                                            conditions.list);
     traced->has_foreign_effects = foreign_effects_bound != effects_before;
-    for (const Array& leaf : result.leaves)
-      traced->result_marks.push_back(node_of(leaf).default_mark);
+    for (std::size_t i = 0; i < result.leaves.size(); ++i)
+      if (has_mark(result.leaves[i]))
+        traced->marked_results.emplace_back(i, node_of(result.leaves[i]).default_mark);
     for (std::size_t i = 0; i < inputs.size(); ++i)
       if (has_mark(inputs[i])) traced->marked_arguments.push_back(i);
 
@@ -192,10 +192,11 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
   const auto defaults =
       static_cast<std::uint64_t>(default_float()) << 8U | static_cast<std::uint64_t>(default_int());
   const auto find = [&](bool has_names) {
-    Words key{reinterpret_cast<std::uintptr_t>(arguments.cpp_types),
-              device ? std::bit_cast<std::uintptr_t>(default_device()) : 0,
-              current_options().key() << 18U | std::uint64_t{has_names} << 17U |
-                  std::uint64_t{traps_nans()} << 16U | defaults};
+    Words key;
+    key.push_back(reinterpret_cast<std::uintptr_t>(arguments.cpp_types));
+    key.push_back(device ? std::bit_cast<std::uintptr_t>(default_device()) : 0);
+    key.push_back(current_options().key() << 18U | std::uint64_t{has_names} << 17U |
+                  std::uint64_t{traps_nans()} << 16U | defaults);
     for (std::size_t i = 0; i < arguments.ends.size(); ++i) append_argument(key, arguments, i);
     std::shared_ptr<Traced> known = state_->traces.find(key);
     return known ? known : state_->trace_anew(key, arguments, trace, has_names);
@@ -230,11 +231,12 @@ JitResult JitCache::call(JitArguments& arguments, Trace trace, LeafNames names) 
     compiled->run_consuming(inputs, sizes.data(), result.leaves);
   } else {
     assume_all(traced->conditions);
-    result.leaves.append(detail::call(traced->graph, inputs));
+    for (Array& leaf : detail::call(traced->graph, inputs))
+      result.leaves.push_back(with_mark(std::move(leaf), {}));
   }
-  for (std::size_t i = 0; i < result.leaves.size(); ++i)
-    result.leaves[i] = with_mark(std::move(result.leaves[i]),
-                                 marks_results ? traced->result_marks[i] : std::nullopt);
+  if (marks_results)
+    for (const auto& [i, mark] : traced->marked_results)
+      result.leaves[i] = with_mark(std::move(result.leaves[i]), mark);
   return result;
 }
 

@@ -92,7 +92,8 @@ class Kernel {
     x.resize(results.size());
     y.resize(results.size());
     void* const buffers[] = {&count, x.data(), y.data(), results.data()};
-    loops::CallFrame frame{.buffers = buffers};
+    loops::CallFrame frame;
+    frame.buffers = buffers;
     code_->run(frame);
     results.resize(count);
     return results;
