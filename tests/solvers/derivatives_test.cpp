@@ -149,6 +149,35 @@ TEST(SolverDerivatives, OfAnIntegralNeedNoSmoothIntegrand) {
   EXPECT_NEAR(rate_of(in_power, scalar(0.6)).item<double>(), -1 / 0.216, 1e-5);
 }
 
+// At zero coefficients the integrand is constant, and the fewest pieces give its integral.
+TEST(SolverDerivatives, OfAnIntegralResolveWhatItsValueDoesNotShow) {
+  const DefaultDtypes wide(f64);
+  const double bump = std::sqrt(std::numbers::pi) / 5, wave = std::sin(500) / 50;
+  const Curve fitted = [](const Array& p) {
+    const Curve f = [&](const Array& t) {
+      return 1 + p(0) * exp(-25 * square(t - 3)) + p(1) * cos(50 * t);
+    };
+    return quad(f, 0.0, 10.0).checked();
+  };
+  const Curve slope = [&](const Array& p) { return slope_of(fitted, p); };
+  for (const Array& found : {slope(zeros({2})), jit(vmap(slope))(zeros({3, 2}))(2)})
+    EXPECT_TRUE(matches(to_host(found), list({bump, wave}, f64), {.wide = 1e-7}));
+
+  const Curve of_number = [](const Array& a) {
+    return quad(Curve([&](const Array& t) { return a * cos(50 * t); }), 0.0, 10.0).checked();
+  };
+  EXPECT_NEAR(jvp(of_number, Array(0.0), Array(1.0)).second.item<double>(), wave, 1e-9);
+}
+
+TEST(SolverDerivatives, OfAnIntegralIgnoreACaptureThatHasNone) {
+  const DefaultDtypes wide(f64);
+  const Array zero = zeros({1});
+  const Curve total = [&](const Array& a) {
+    return quad(Curve([&](const Array& t) { return a * t + sqrt(zero(0) * t); }), 0, 2).checked();
+  };
+  EXPECT_NEAR(slope_of(total, scalar(3.0)).item<double>(), 2, 1e-12);
+}
+
 TEST(SolverDerivatives, DoNotCopyASharedMatrixForEachLane) {
   const Curve loss = [](const Array& a) {
     return sum(vmap(Curve([&](const Array& b) { return cg(a, b).value; }))(ones({7, 5})));

@@ -38,10 +38,8 @@ auto on_lists(VectorFunction f) {
   return [f](const List& x) { return List{f(x[0])}; };
 }
 
-auto in_float_captures(const Closure& f, const List& arguments) {
-  return [&](const List& floats) {
-    return Closure{{f.graph, with_floats(f.captures, floats)}}.apply(arguments);
-  };
+Closure capturing(const Closure& f, const List& floats) {
+  return {{f.graph, with_floats(f.captures, floats)}};
 }
 
 }  // namespace
@@ -64,14 +62,19 @@ List Closure::apply(List arguments) const {
 Closure Closure::frozen() const { return {{graph, without_derivatives(captures)}}; }
 
 List Closure::push(const List& arguments, const List& tangents) const {
-  return push_through(in_float_captures(*this, arguments), floats_among(captures),
-                      floats_among(tangents));
+  return push_into([&](const Closure& f) { return f.apply(arguments); }, tangents);
+}
+
+List Closure::push_into(FunctionRef<List(const Closure&)> use, const List& tangents) const {
+  const auto of_floats = [&](const List& floats) { return use(capturing(*this, floats)); };
+  return push_through(of_floats, floats_among(captures), floats_among(tangents));
 }
 
 List Closure::pull(const List& arguments, const List& cotangents) const {
-  return with_floats(
-      captures,
-      pull_through(in_float_captures(*this, arguments), floats_among(captures), cotangents).second);
+  const auto of_floats = [&](const List& floats) {
+    return capturing(*this, floats).apply(arguments);
+  };
+  return with_floats(captures, pull_through(of_floats, floats_among(captures), cotangents).second);
 }
 
 List without_derivatives(List arrays) {

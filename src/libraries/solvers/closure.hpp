@@ -25,6 +25,8 @@ struct Closure : detail::OpenGraph {
   [[nodiscard]] Closure frozen() const;
   /// The results' tangents, from one for each capture.
   [[nodiscard]] List push(const List& arguments, const List& tangents) const;
+  /// The same for whatever `use` computes with this function.
+  [[nodiscard]] List push_into(FunctionRef<List(const Closure&)> use, const List& tangents) const;
   /// A cotangent for each capture, from the results'.
   [[nodiscard]] List pull(const List& arguments, const List& cotangents) const;
 };

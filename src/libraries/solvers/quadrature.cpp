@@ -1,5 +1,5 @@
 // Adaptive quadrature: the piece with the largest error is halved until their sum is small enough.
-// Derivatives are those of the rule on the final pieces.
+// For a derivative the halving goes on, until the integrand's derivative is resolved too.
 #include "libraries/solvers/problem.hpp"
 
 #include <cotan/index.hpp>
@@ -7,6 +7,8 @@
 #include <cotan/vmap.hpp>
 
 #include <fmt/core.h>
+
+#include <cmath>
 
 namespace cotan {
 namespace solvers {
@@ -87,38 +89,129 @@ Array terms_of(const Closure& f, const Range& range, const GaussRule& rule, cons
                values.reshape({starts.size(), rule.positions.size(), values.shape(1)}) * shares);
 }
 
-// An entry for each piece. Those that are not in use yet hold zeros.
+// The first `count` are in use, and the others hold zeros.
 struct Pieces {
-  Array starts, widths, integrals, errors, magnitudes;
+  Array starts, widths, count;
+};
+
+// An entry for each piece.
+struct Estimates {
+  Pieces pieces;
+  Array integrals, errors, magnitudes;
   Array status;
 };
 
-std::pair<Pieces, Array> subdivide(const Closure& f, const Range& range, const GaussRule& rule,
-                                   Dim elements, const Limits& limits) {
-  const DType dtype = rule.weights.dtype();
-  const auto halve_the_worst = [&](const Pieces& now, const Array& steps) {
-    const Array worst = argmax(now.errors), slots = stack({worst.astype(i32), steps + 1});
-    const Array start = now.starts(worst), width = now.widths(worst) / 2;
-    const Array starts = stack({start, start + width});
-    const Array terms = terms_of(f, range, rule, starts, width);
+class Subdivision {
+ public:
+  Subdivision(Closure f, Range range, const Limits& limits)
+      : f_(std::move(f)), range_(std::move(range)), limits_(limits) {}
 
-    Pieces next{now.starts.at(slots).set(starts),
-                now.widths.at(slots).set(width),
-                now.integrals.at(slots).set(sum(rule.weights * terms, 1)),
-                now.errors.at(slots).set(amax(abs(sum(rule.error_weights * terms, 1)), 1)),
-                now.magnitudes.at(slots).set(amax(sum(rule.weights * abs(terms), 1), 1)),
-                {}};
-    const Array error = sum(next.errors), rounding = 50 * epsilon_of(dtype) * sum(next.magnitudes);
-    next.status = first_of(
+  [[nodiscard]] Estimates of_whole_range() const {
+    const Array empty = zeros({limits_.max_steps + 1}, dtype_);
+    return halved(blank({empty.at(0).set(-1), empty.at(0).set(2), scalar(1, i32)}));
+  }
+
+  /// The same pieces or finer ones. They stay as they are if a finer one is not finite.
+  [[nodiscard]] Pieces refined(const Pieces& coarse) const {
+    const Array room = zeros({limits_.max_steps}, dtype_);
+    const Pieces given{concatenate({coarse.starts, room}), concatenate({coarse.widths, room}),
+                       coarse.count};
+    const auto estimate_one = [&](const Array& i, const Estimates& now) {
+      return estimated(now, i(none), given.starts(i)(none), given.widths(i));
+    };
+    const Estimates found = halved(judged(fori_loop(0, given.count, estimate_one, blank(given))));
+    const Array has_failed = found.status == not_finite;
+    return {where(has_failed, given.starts, found.pieces.starts),
+            where(has_failed, given.widths, found.pieces.widths),
+            where(has_failed, given.count, found.pieces.count)};
+  }
+
+ private:
+  [[nodiscard]] Estimates blank(const Pieces& pieces) const {
+    const Array empty = zeros_like(pieces.starts);
+    const Dim elements = f_.graph.outputs()[0].spec().shape[0];
+    return {pieces, zeros({empty.size(), elements}, dtype_), empty, empty, first_of({})};
+  }
+
+  [[nodiscard]] Estimates estimated(const Estimates& now, const Array& slots, const Array& starts,
+                                    const Array& width) const {
+    const Array terms = terms_of(f_, range_, rule_, starts, width);
+    const Pieces& pieces = now.pieces;
+    return {{pieces.starts.at(slots).set(starts), pieces.widths.at(slots).set(width), pieces.count},
+            now.integrals.at(slots).set(sum(rule_.weights * terms, 1)),
+            now.errors.at(slots).set(amax(abs(sum(rule_.error_weights * terms, 1)), 1)),
+            now.magnitudes.at(slots).set(amax(sum(rule_.weights * abs(terms), 1), 1)),
+            now.status};
+  }
+
+  [[nodiscard]] Estimates judged(Estimates now, const Array& has_stalled = false) const {
+    const Array error = sum(now.errors), rounding = 50 * epsilon_of(dtype_) * sum(now.magnitudes);
+    now.status = first_of(
         {{!isfinite(error + rounding), not_finite},
-         {limits.allow(error, largest(sum(next.integrals, 0))) || error <= rounding, converged},
-         {width <= 4 * epsilon_of(dtype) * abs(start), stalled}});
-    return next;
+         {limits_.allow(error, largest(sum(now.integrals, 0))) || error <= rounding, converged},
+         {has_stalled, stalled}});
+    return now;
+  }
+
+  [[nodiscard]] Estimates halved(const Estimates& first) const {
+    const auto halve_the_worst = [&](const Estimates& now, const Array& /*steps*/) {
+      const Array worst = argmax(now.errors), slots = stack({worst.astype(i32), now.pieces.count});
+      const Array start = now.pieces.starts(worst), width = now.pieces.widths(worst) / 2;
+      Estimates next = estimated(now, slots, stack({start, start + width}), width);
+      next.pieces.count = now.pieces.count + 1;
+      return judged(next, width <= 4 * epsilon_of(dtype_) * abs(start));
+    };
+    return iterate(first, limits_.max_steps, halve_the_worst).first;
+  }
+
+  Closure f_;
+  Range range_;
+  Limits limits_;
+  DType dtype_ = range_.lower.dtype();
+  GaussRule rule_ = GaussRule::in(dtype_);
+};
+
+Array integral_over(const Closure& f, const Range& range, const Pieces& pieces, const Array& zero) {
+  const GaussRule rule = GaussRule::in(zero.dtype());
+  const auto add_piece = [&](const Array& i, const Array& total) {
+    const Array terms = terms_of(f, range, rule, pieces.starts(i)(none), pieces.widths(i));
+    return total + sum(rule.weights * terms, {0, 1});
   };
-  const Array empty = zeros({limits.max_steps + 1}, dtype);
-  return iterate(Pieces{empty.at(0).set(-1), empty.at(0).set(2),
-                        zeros({empty.size(), elements}, dtype), empty, empty, first_of({})},
-                 limits.max_steps, halve_the_worst);
+  return fori_loop(0, pieces.count, add_piece, zero);
+}
+
+// The derivative of `f` along one direction in which no feature of a capture is likely to cancel.
+// Pieces that depended on the real tangents would make the rule nonlinear in them.
+Closure typical_derivative(const Closure& f, DType dtype) {
+  List direction = f.captures;
+  double phase = 0;
+  for (Array& x : direction) {
+    if (!is_floating(x.dtype())) continue;
+    // A scalar may be weak, and so must its tangent be.
+    const Array share = x.ndim() == 0 ? Array(1 + std::sin(++phase) / 2)
+                                      : (1 + sin(++phase + square(arange(x.size(), f32))) / 2)
+                                            .reshape(x.shape())
+                                            .astype(x.dtype());
+    x = share * where(isfinite(x), maximum(abs(x), 1), 1);
+  }
+  return Closure::of(zeros({1}, dtype), [&](const Array& x) { return f.push({x}, direction)[0]; });
+}
+
+// `integral`, with its derivatives in the captures of `f`.
+Array with_derivatives(const Array& integral, const Closure& f, const Range& range,
+                       const Pieces& pieces, const Limits& limits) {
+  const auto rule = [limits](const List& values, const Closure& integrand, const List& tangents,
+                             const List& extras) {
+    const Range same(extras[0], extras[1]);
+    const Closure guide = typical_derivative(integrand.frozen(), values[0].dtype());
+    const Pieces fine = Subdivision(guide, same, limits).refined({extras[2], extras[3], extras[4]});
+    const Array zero = zeros_like(values[0]);
+    return integrand.push_into(
+        [&](const Closure& moving) { return List{integral_over(moving, same, fine, zero)}; },
+        tangents);
+  };
+  return with_tangents({integral}, f, rule,
+                       {range.lower, range.upper, pieces.starts, pieces.widths, pieces.count})[0];
 }
 
 // The integral from where a limit is to where it moves. It is zero, but its derivatives are those
@@ -147,20 +240,15 @@ Solved detail::quad_of_trees(TreeFunction f, const Operand& lower, const Operand
   const Range range(stop_gradient(a), stop_gradient(b));
   const GaussRule rule = GaussRule::in(problem.dtype());
 
-  const std::pair<Pieces, Array> found =
-      subdivide(problem.function.frozen(), range, rule, problem.result_size(), limits);
-  const Pieces& pieces = found.first;
-  const auto add_piece = [&](const Array& i, const Array& total) {
-    const Array terms =
-        terms_of(problem.function, range, rule, pieces.starts(i)(none), pieces.widths(i));
-    return total + sum(rule.weights * terms, {0, 1});
-  };
-  const List integral = as_if_computed({sum(pieces.integrals, 0)}, [&] {
-    const Array ends = sliver(problem.function, rule, b, range.middle) -
-                       sliver(problem.function, rule, a, range.middle);
-    return List{fori_loop(0, found.second + 1, add_piece, ends)};
-  });
-  return {problem.result_from(integral[0]), pieces.status, found.second};
+  const Estimates found = Subdivision(problem.function.frozen(), range, limits).of_whole_range();
+  const Array integral = sum(found.integrals, 0);
+  const Array ends = as_if_computed({zeros_like(integral)}, [&] {
+    return List{sliver(problem.function, rule, b, range.middle) -
+                sliver(problem.function, rule, a, range.middle)};
+  })[0];
+  return {problem.result_from(
+              with_derivatives(integral, problem.function, range, found.pieces, limits) + ends),
+          found.status, found.pieces.count - 1};
 }
 
 }  // namespace cotan
