@@ -54,6 +54,7 @@ TEST_F(Limits, NestedTraces) {
                       : fori_loop(0, 1, [&](Array, Array y) { return nest(y, depth - 1); }, x);
   };
   EXPECT_EQ(jit([&](Array x) { return nest(x, 50); })(scalar(1.0)).item<int>(), 2);
+  EXPECT_EQ(jit(grad([&](Array x) { return nest(x * x, 10); }))(scalar(3.0)).item<int>(), 6);
   expect_refused([&] { (void)nest(scalar(1.0), 1'000'000); }, "nested more than 200 deep");
 }
 
@@ -77,6 +78,26 @@ TEST_F(Limits, TermsOfASize) {
   expect_refused([&] { multiplied(1'000'000, [](int) { return Dim("n"); }); }, "64 names");
 }
 
+TEST_F(Limits, EinsumOperands) {
+  const auto product_of = [](int count) {
+    return einsum(std::string(count - 1, ','), std::vector(count, scalar(1.0)));
+  };
+  EXPECT_EQ(product_of(256).item<int>(), 1);
+  expect_refused([&] { (void)product_of(257); }, "1 to 256 operands");
+}
+
+TEST_F(Limits, Threads) {
+  expect_refused([] { set_num_threads(1025); }, "from 1 to 1024");
+}
+
+TEST_F(Limits, LengthOfText) {
+  for (const char* name : {"long.csv", "long.json"}) {
+    const fs::path path = file_of("{", name);
+    fs::resize_file(path, (std::uintmax_t{1} << 31) + 1);
+    expect_refused([&] { (void)io::load_all(path); }, "may have 2147483648");
+  }
+}
+
 TEST_F(Limits, Headers) {
   const auto refused = [&](const std::string& contents, const char* name, const char* reason) {
     const fs::path path = file_of(contents, name);
@@ -88,7 +109,10 @@ TEST_F(Limits, Headers) {
   refused("{\"" + std::string(100'000, 'a') + "\":{\"b\":1}}", "a.json", "more than 1024 bytes");
   std::string wide = "a,b" + std::string(100'000, ',');
   for (int row = 0; row < 100'000; ++row) wide += "\n1,2";
-  refused(wide, "a.csv", "most of them have no name and no data");
+  EXPECT_EQ(io::load_all(file_of(wide, "a.csv")).size(), 2);
+  const std::string far = "\n1,2" + std::string(100'000, ',') + "3";
+  refused(wide + far, "a.csv", "most of them have no name and no data");
+  refused(wide.insert(wide.find('\n'), far), "a.csv", "most of them have no name and no data");
 }
 
 TEST_F(Limits, DecompressedSize) {

@@ -181,22 +181,26 @@ CsvTable find_table(std::string& text, const io::CsvOptions& options) {
   const std::size_t width = table.names.size();
   std::size_t named = width;
   while (named > 0 && table.names[named - 1].empty()) --named;
-  table.columns.resize(width);
+  // The columns after the last name take no room until one has data.
+  std::size_t used = std::max<std::size_t>(named, 1);
+  table.columns.resize(used);
   while (reader.next(record)) {
-    const bool is_too_wide =
-        std::ranges::any_of(std::span(record.fields).subspan(std::min(width, record.fields.size())),
-                            [](std::string_view field) { return !field.empty(); });
-    if (record.fields.size() < named || is_too_wide)
+    std::size_t filled = record.fields.size();
+    while (filled > 0 && record.fields[filled - 1].empty()) --filled;
+    if (record.fields.size() < named || filled > width)
       refuse("line {} has {} field{}, and the header on line {} has {}", record.line,
              record.fields.size(), record.fields.size() == 1 ? "" : "s", dialect.header_line,
              width);
-    if (width * table.lines.size() > 16 * text.size())
+    used = std::max(used, filled);
+    if (used * table.lines.size() > 4 * text.size())
       refuse("the header on line {} has {} fields, and most of them have no name and no data",
              dialect.header_line, width);
-    record.fields.resize(width);
-    for (std::size_t i = 0; i < width; ++i) table.columns[i].push_back(record.fields[i]);
+    while (table.columns.size() < used) table.columns.emplace_back(table.lines.size());
+    record.fields.resize(used);
+    for (std::size_t i = 0; i < used; ++i) table.columns[i].push_back(record.fields[i]);
     table.lines.push_back(record.line);
   }
+  table.names.resize(used);
   return table;
 }
 
