@@ -43,7 +43,8 @@ how they fit together.
 - A last parameter that records the caller's line for errors is not shown. Nor is `[[nodiscard]]`.
 - A concept or a parameter's type that no page lists, such as `Number` or `Subscripts`, is private.
   Pass what its name and the comment describe. A private type that is returned is shown as `auto`.
-- Whatever is in a namespace `detail` or `impl` may change in any release.
+- Whatever is in a namespace `detail` or `impl` may change in any release. So may a member that a
+  class inherits from there, unless its page shows it.
 
 | header | what it is for | names |
 |---|---|---|"""

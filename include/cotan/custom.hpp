@@ -1,7 +1,8 @@
 // Functions whose derivative the user controls: custom_jvp, custom_vjp and checkpoint.
 //
 // A rule runs when the call is differentiated, which may be after the function that made the call
-// has returned. So a rule must not capture that function's variables by reference.
+// has returned. So a rule must not capture that function's variables by reference, nor a recorded
+// array in any way: pass that as an argument.
 #pragma once
 
 #include <cotan/detail/any_tree.hpp>

@@ -8,7 +8,8 @@
 
 namespace cotan {
 
-/// Elements of type `T` with a shape, and a stride in elements along each axis.
+/// Elements of type `T` with a shape, and a stride in elements along each axis. Those two lists
+/// take braces, `[]`, `size`, `resize`, `push_back`, `begin` and `end`, as a `std::vector` does.
 template <class T>
 struct Strided {
   T* data = nullptr;

@@ -40,7 +40,7 @@ struct UniformOptions {
   Array minval = 0.0;
   Array maxval = 1.0;
 };
-/// Uniform on [0, 1), or on [minval, maxval).
+/// Uniform on [0, 1), or from `minval` to `maxval`. As in JAX, a draw may round up to `maxval`.
 Array uniform(const Key& key, const Shape& shape = {}, const UniformOptions& options = {},
               Location location = Location::current());
 Array uniform(const Key& key, const Shape& shape, DType dtype,

@@ -7,6 +7,8 @@
 namespace cotan::detail {
 namespace {
 
+constinit thread_local int quiet_scopes = 0;
+
 bool is_only_handle(const Array& x) {
   return node_of(x).handles.load(std::memory_order_acquire) == 1;
 }
@@ -57,11 +59,14 @@ void pass_on_mark(std::span<const Array> operands, bool has_regions, std::span<A
       node_of(result).default_mark = *mark;
 }
 
+WideOnPurpose::WideOnPurpose() { ++quiet_scopes; }
+WideOnPurpose::~WideOnPurpose() { --quiet_scopes; }
+
 void warn_if_default_meets(const Array& x, const Array& other) {
   static constinit std::atomic<bool> has_warned = false;
   const DefaultMark& mark = node_of(x).default_mark;
-  if (!mark || spec_of(other).dtype != f64 || spec_of(other).weak || has_warned.exchange(true))
-    return;
+  if (!mark || spec_of(other).dtype != f64 || spec_of(other).weak) return;
+  if (quiet_scopes > 0 || has_warned.exchange(true)) return;
   std::fputs(
       fmt::format("cotan: warning: an {} meets an {}{}. It became f32 only by default{}, and "
                   "holds 7 digits where the other holds 16. Give it a dtype there, or call "

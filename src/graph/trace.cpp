@@ -28,7 +28,8 @@ std::string made_at(const ArrayNode& node) {
 [[noreturn]] void fail_on_escape(std::string_view name, const ArrayNode& node) {
   fail(
       "{}{}a recorded {}{} is used after its trace ended, or on another thread. Return it from the "
-      "traced function instead of storing it elsewhere",
+      "traced function instead of storing it elsewhere. If a derivative's rule uses it, make it an "
+      "argument",
       name, name.empty() ? "" : ", ", node.spec, made_at(node));
 }
 

@@ -101,6 +101,12 @@ TEST_F(Distributions, KeepTheirDigitsAtExtremeParameters) {
   EXPECT_TRUE(is_near(StudentT(2e6, 0, 1).log_cdf(-3), -6.607713909925861));  // SciPy's
 }
 
+TEST_F(Distributions, TakeThePrecisionOfTheirPointUnderAnyDefault) {
+  const DefaultDtypes narrow(f32);
+  // The sum of three terms of the mass, in rational numbers.
+  EXPECT_NEAR(BetaBinomial(7, 0.3, 0.7).cdf(scalar(2, f64)).item<double>(), 0.64687539375, 1e-13);
+}
+
 TEST_F(Distributions, AQuantileOnAStepIsThatStep) {
   EXPECT_TRUE(is_near(Poisson(3).quantile(Poisson(3).cdf(arange(10))), arange(10)));
   EXPECT_TRUE(is_near(Categorical(full({10}, 0.1)).quantile(arange(1, 10) / 10.0), arange(9)));

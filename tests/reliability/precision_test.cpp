@@ -1,6 +1,8 @@
 // The warning comes once in a process, so each case has one to itself.
 #include "reliability/child.hpp"
 
+#include <cotan/prob/distributions.hpp>
+
 namespace cotan::test {
 namespace {
 
@@ -82,6 +84,14 @@ TEST(Precision, WhatWasAskedForIsQuiet) {
     (void)first(tenth(), ones({2}, f32));
     return first(ones({2}, f32), tenth()) * wide;
   }());
+}
+
+TEST(Precision, TheLibrarysOwnWideArraysAreQuiet) {
+  using namespace prob;
+  IS_QUIET((void)wide, Normal(tenth(), 1).quantile(tenth()));
+  IS_QUIET((void)wide, Truncated(Normal(tenth(), 1), {.lower = tenth()}).sample(random::key(0)));
+  IS_QUIET(BetaBinomial(5, wide, wide).cdf(2));
+  WARNS(Normal(0, 1).quantile(0.3) * tenth() * wide);
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ Definition truncated(const Distribution& whole, const Bounds& bounds) {
   definition.log_cdf = [=](In x) { return log_chance_between(whole, from, x) - log_total; };
   definition.log_survival = [=](In x) { return log_chance_between(whole, x, to) - log_total; };
   definition.draw = [=](const Key& key, const Shape& shape) {
+    const detail::WideOnPurpose quiet;
     const Array u = random::uniform(key, shape, {.dtype = f64, .minval = 0x1p-53});
     const Array below =
         logaddexp(from.has_value() ? whole.log_cdf(from) : Array(-infinity), log(u) + log_total);

@@ -3,6 +3,7 @@
 
 #include "libraries/prob/common.hpp"
 
+#include <cotan/detail/precision.hpp>
 #include <cotan/prob/distributions.hpp>
 
 namespace cotan::prob::impl {

@@ -68,12 +68,13 @@ Definition beta_binomial(In n, In a, In b) {
     return log_rising(a, x) + log_rising(b, n - x) - log_rising(a + b, n);
   };
   const auto log_tail = [=](In x, bool is_upper) {
+    const Array none_yet = full_like(log_mass(x), -infinity);
     const auto add = [&](In k, In total) {
       const Array counts = k <= n && (is_upper ? k > x : k <= x);
-      return logaddexp(total, where(counts, log_mass(1.0 * k), -infinity));
+      return logaddexp(total, where(counts, log_mass(k.astype(none_yet.dtype())), -infinity));
     };
     const Array most = max(concatenate({ravel(where(isfinite(n), n, 0)), zeros({1})})).astype(i64);
-    return fori_loop(0, most + 1, add, full_like(log_mass(x), -infinity));
+    return fori_loop(0, most + 1, add, none_yet);
   };
   const auto draw = [=](const Key& key, const Shape& shape) {
     const auto [first, second] = random::split(key);

@@ -218,6 +218,7 @@ Array Distribution::log_survival(Operand x) const {
 
 Array Distribution::quantile(Operand chance) const {
   const CallSite site(chance.location);
+  const detail::WideOnPurpose quiet;
   const Array p = as_floats(chance.array, f64);
   // A chance that is on a step of the CDF must not miss that step by rounding.
   const bool is_wide = chance.array.dtype() == f64 || detail::is_weak_scalar(chance.array);
