@@ -31,10 +31,11 @@ double typical_mebibytes(std::chrono::duration<double> time) {
 TEST(Soak, EightThreadsCompileAndCallEverNewPrograms) {
   constexpr int readings = 12;
   const std::chrono::duration<double> duration(setting("COTAN_TEST_SECONDS", 2));
+  const std::uint64_t first = setting("COTAN_TEST_SEED", 0);
   std::atomic<std::uint64_t> next = 0;
   const auto work = [&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      const std::uint64_t seed = next++;
+      const std::uint64_t seed = first + next++;
       const Program program = generate(seed);
       Reference reference = reference_for(program);
       const std::string_view name = seed % 4 == 0 ? "named_sizes" : "avx2";
